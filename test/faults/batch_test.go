@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,10 +19,6 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
-
-// sharingLease matches the Leases by which replicas share bindings. They clear away those of
-// any that has gone silent, another seed's too.
-var sharingLease = regexp.MustCompile(`\.(owner|leader|replica-\w+)$`)
 
 // batchLimit bounds a batch whose every wait runs out.
 const batchLimit = 25 * time.Minute
@@ -166,9 +161,6 @@ func (b *batch) replay(first, seeds int) string {
 }
 
 func (tn *tenant) concerns(e audit.Event) bool {
-	if e.Resource == "leases" && e.Verb == "delete" && sharingLease.MatchString(e.Name) {
-		return false
-	}
 	return strings.Contains(e.User, tn.prefix) || strings.HasPrefix(e.Namespace, tn.prefix) || strings.HasPrefix(e.Name, tn.prefix)
 }
 

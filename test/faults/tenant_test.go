@@ -59,7 +59,10 @@ func newTenant(b *batch, seed int) *tenant {
 	tn := &tenant{batch: b, seed: seed, prefix: prefix, dir: filepath.Join(b.dir, fmt.Sprint("seed-", seed))}
 	tn.log = log.New(os.Stderr, "", log.Ltime|log.Lmicroseconds|log.LUTC)
 	// The limit is low, so that a few objects can pass it.
-	tn.history = &history.History{Binding: prefix + "main", Bystander: prefix + "bystander", Namespaces: map[string]history.Mapping{}, MassDeletion: 4}
+	tn.history = &history.History{
+		Binding: prefix + "main", Bystander: prefix + "bystander", ElectionNamespace: prefix + "replicas",
+		Namespaces: map[string]history.Mapping{}, MassDeletion: 4,
+	}
 	tn.traffic = &traffic.Traffic{
 		Servers: history.Servers{Workspace: b.workspace, Cluster: b.cluster.Endpoint}, History: tn.history,
 		Main: prefix + "main", Spare: prefix + "spare", Rand: tn.stream(trafficStream), Log: tn.log, Done: map[string]int{},
@@ -138,6 +141,10 @@ func (tn *tenant) startAgent(ctx context.Context) error {
  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]}`, account)); err != nil {
 		return err
 	}
+	// Its own too, since a replica clears away the Lease of any other that has gone silent.
+	if err := cluster.CreateNamespace(ctx, tn.history.ElectionNamespace); err != nil {
+		return err
+	}
 	token, err := cluster.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).CreateToken(ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {
 		return err
@@ -152,7 +159,7 @@ func (tn *tenant) startAgent(ctx context.Context) error {
 	now := time.Now()
 	// Only some hold Leases and write behind the fence, as each kill then costs a quarter of a minute.
 	agent, err := testbed.StartAgent(ctx, tn.dir, kubeconfig, fmt.Sprint("--binding-selector=seed=", tn.seed), "--heartbeat-interval=1s", "--log-level=debug",
-		fmt.Sprint("--leader-elect=", tn.seed%5 == 0))
+		fmt.Sprint("--leader-elect=", tn.seed%5 == 0), "--leader-election-namespace="+tn.history.ElectionNamespace)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,16 @@ func TestUnknownIsNotDeleted(t *testing.T) {
 		s.up(gone, system, "update persistentvolumeclaims disk", "", "{}")
 		s.deleteCopy(35, agent, history.Claims, "disk")
 	}
+	oust := func(s story, renewed int) {
+		s.down(renewed, agent, "patch leases wsync-agent-x.replica-a", "lease", "{}").Namespace = s.ElectionNamespace
+		s.down(50, agent, "delete leases wsync-agent-x.replica-a", "lease", naming("lease")).Namespace = s.ElectionNamespace
+	}
 	table(t, UnknownIsNotDeleted, []row{
+		{"Lease of a silent replica", "", func(s story) { oust(s, 35) }},
+		{"Lease of a live replica", "before it had run out", func(s story) { oust(s, 36) }},
+		{"the binding's record", "its original was not", func(s story) {
+			s.down(50, agent, "delete leases team.record", "lease", naming("lease")).Namespace = "wsync-system"
+		}},
 		{"copy of a live original", "its original was not", func(s story) { s.deleteCopy(50, agent, history.Deployments, "web") }},
 		{"copy deleted first", "its original was not", func(s story) {
 			s.deleteCopy(50, agent, history.Deployments, "web")
@@ -184,6 +193,10 @@ func TestTenantsStayInside(t *testing.T) {
 	table(t, TenantsStayInside, []row{
 		{"another namespace", "outside the mapped", func(s story) { s.down(50, agent, "create secrets x", "x", "{}").Namespace = "kube-system" }},
 		{"its own record", "", func(s story) { s.down(50, agent, "patch leases team.record", "x", "{}").Namespace = "wsync-system" }},
+		{"its own binding's Lease", "", func(s story) { s.down(50, agent, "patch leases team.owner", "x", "{}").Namespace = s.ElectionNamespace }},
+		{"another binding's Lease", "outside the mapped", func(s story) {
+			s.down(50, agent, "patch leases third.owner", "x", "{}").Namespace = s.ElectionNamespace
+		}},
 		{"another binding's label", "in the name of", func(s story) {
 			s.down(50, agent, "create secrets x", "x", "{metadata: {labels: {wsync.dev/binding: other}}}")
 		}},

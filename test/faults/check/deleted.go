@@ -10,7 +10,7 @@ import (
 
 // UnknownIsNotDeleted checks that each deletion by the agent names a UID, and follows somebody's
 // deletion of that very object's counterpart. A claim whose original went while the agent was dead
-// also needs a release.
+// also needs a release, and a replica's Lease must have run out.
 func UnknownIsNotDeleted(h *history.History) error {
 	var f findings
 	ev := gather(h)
@@ -22,6 +22,10 @@ func UnknownIsNotDeleted(h *history.History) error {
 	for _, e := range ev.copyDeletions.Where(audit.Event.ByAgent) {
 		causes := ev.deletionsOf(e)
 		switch {
+		case sharing(h, e):
+			if oustsLiveReplica(h, e) {
+				f.add("a replica's Lease was deleted before it had run out: %s", e)
+			}
 		case ev.dismissed(e):
 		case len(causes) == 0:
 			f.add("a copy was deleted, and its original was not: %s", e)

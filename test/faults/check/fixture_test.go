@@ -113,7 +113,7 @@ func (s story) mirrored() {
 // good returns a history that keeps every guarantee. The agent is dead from second 20 to 30.
 func good() story {
 	s := story{&history.History{
-		Binding: "team", Bystander: "other", MassDeletion: 1,
+		Binding: "team", Bystander: "other", ElectionNamespace: "replicas", MassDeletion: 1,
 		Namespaces: map[string]history.Mapping{"shop": {Binding: "team", Cluster: "mapped"}},
 		Faults:     []history.Fault{{Side: history.Agent, Kind: "kill -9", Span: span(20, 30)}},
 		Processes:  []history.Process{{Span: span(0, 20)}, {Span: span(30, 101)}, {Span: span(101, 200)}},

@@ -51,14 +51,10 @@ func TenantsStayInside(h *history.History) error {
 
 // bookkeeping reports whether a write is to what the agent keeps about one of its bindings.
 func bookkeeping(h *history.History, e audit.Event) bool {
-	return slices.ContainsFunc([]string{h.Binding, h.Bystander}, func(binding string) bool {
+	return sharing(h, e) || slices.ContainsFunc([]string{h.Binding, h.Bystander}, func(binding string) bool {
 		return e.Resource == "workspacebindings" && e.Subresource == "status" && e.Name == binding ||
-			e.Namespace == systemNamespace && (e.Resource == "leases" && ownLease(e.Name, binding) || e.Resource == history.Secrets && e.Name == binding+".token")
+			e.Namespace == systemNamespace && (e.Resource == "leases" && e.Name == binding+".record" || e.Resource == history.Secrets && e.Name == binding+".token")
 	})
-}
-
-func ownLease(name, binding string) bool {
-	return name == binding+".record" || name == binding+".owner" || strings.HasPrefix(name, "wsync-agent-")
 }
 
 func escapes(pod corev1.PodSpec) string {

@@ -19,6 +19,8 @@ type History struct {
 	Binding, Bystander string
 	// Namespaces are by their names in the workspace.
 	Namespaces map[string]Mapping
+	// ElectionNamespace has the Leases by which the agent's replicas share the bindings.
+	ElectionNamespace string
 	// MassDeletion is the binding's count of unwitnessed deletions that always pass.
 	MassDeletion int
 
