@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -19,6 +20,15 @@ func awaitQuiet(ctx context.Context) error {
 		last = used
 		return quiet, err
 	})
+}
+
+// countChildrenCPU returns what tells the CPU that the servers and the agent have taken since.
+func countChildrenCPU() func() (time.Duration, error) {
+	before, beforeErr := childrenCPU()
+	return func() (time.Duration, error) {
+		now, err := childrenCPU()
+		return time.Duration((now - before) * float64(time.Second)), cmp.Or(beforeErr, err)
+	}
 }
 
 func childrenCPU() (seconds float64, err error) {
