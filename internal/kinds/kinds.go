@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/wsync-dev/wsync/internal/builtin"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/naming"
 )
@@ -205,7 +205,7 @@ func CRDName(resource schema.GroupResource) string {
 
 // BuiltIn reports whether a resource is in one of Kubernetes' own groups.
 func BuiltIn(resource schema.GroupResource) bool {
-	return scheme.Scheme.IsGroupRegistered(resource.Group)
+	return builtin.HasGroup(resource.Group)
 }
 
 // Single reports whether an object must have just one copy in all clusters: it is a

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/wsync-dev/wsync/internal/builtin"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/manifests"
@@ -62,14 +61,11 @@ func (p *preview) stored(d manifests.Document, resource schema.GroupResource, na
 // checkKind keeps a misspelt kind from passing for one that is merely not listed.
 func (p *preview) checkKind(d manifests.Document, resource schema.GroupResource) error {
 	gvk := d.GroupVersionKind()
-	if !kinds.BuiltIn(resource) || scheme.Scheme.Recognizes(gvk) {
+	if !kinds.BuiltIn(resource) || builtin.Has(gvk) {
 		return nil
 	}
 	// One that the binding lists may be newer than this build.
-	known := slices.ContainsFunc(slices.Collect(maps.Keys(scheme.Scheme.AllKnownTypes())), func(other schema.GroupVersionKind) bool {
-		return other.Group == gvk.Group && strings.EqualFold(other.Kind, gvk.Kind)
-	})
-	if !known && slices.Contains(p.renderer.Resources, resource) {
+	if !builtin.HasLike(gvk.GroupKind()) && slices.Contains(p.renderer.Resources, resource) {
 		return nil
 	}
 	return d.Errorf("kind", "Kubernetes has no kind %s in %s", gvk.Kind, d.GetAPIVersion())
@@ -77,9 +73,9 @@ func (p *preview) checkKind(d manifests.Document, resource schema.GroupResource)
 
 // checkTypes refuses what no server would store as one of Kubernetes' own kinds.
 func (p *preview) checkTypes(d manifests.Document) error {
-	typed, err := scheme.Scheme.New(d.GroupVersionKind())
-	if err != nil {
-		return nil // a custom kind
+	typed := builtin.New(d.GroupVersionKind())
+	if typed == nil {
+		return nil // a custom kind, or an alpha or beta version
 	}
 	unknown, err := d.Decode(typed)
 	for _, problem := range unknown {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/wsync-dev/wsync/internal/builtin"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/marks"
 )
@@ -52,9 +52,9 @@ func merge(current *unstructured.Unstructured, patch []byte) (merged fields.Map,
 	if err := json.Unmarshal(patch, &changes); err != nil || changes == nil {
 		return nil, errors.New("it is not a JSON object")
 	}
-	typed, err := scheme.Scheme.New(current.GroupVersionKind())
-	if err != nil {
-		typed = &metav1.PartialObjectMetadata{} // a kind that is newer than this build
+	typed := builtin.New(current.GroupVersionKind())
+	if typed == nil {
+		typed = &metav1.PartialObjectMetadata{} // a kind that this build has no stable version of
 	}
 	known, err := strategicpatch.NewPatchMetaFromStruct(typed)
 	if err != nil {
