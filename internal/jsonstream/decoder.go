@@ -1,6 +1,7 @@
 // Package jsonstream decodes JSON to the values of unstructured objects, in one pass
 // and as it arrives. The results are those of apimachinery's decoder, which goes
-// over each byte two or three times, with a function call for each.
+// over each byte two or three times, with a function call for each. It encodes
+// such values too.
 package jsonstream
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/health"
+	"github.com/wsync-dev/wsync/internal/jsonstream"
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/naming"
@@ -271,6 +272,6 @@ func Tokens(obj *unstructured.Unstructured) []transformations.Token {
 
 // Digest returns a short hash of a JSON value.
 func Digest(value any) string {
-	encoded, _ := json.Marshal(value) // what was decoded from JSON cannot fail
+	encoded, _ := jsonstream.Encode(value) // what was decoded from JSON cannot fail
 	return naming.HashBytes(encoded)
 }
