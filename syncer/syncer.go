@@ -83,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	config.DisableCompression = true   // the cluster is near, and gzip costs both ends CPU
 	streams := rest.CopyConfig(config) // they have a limit of their own, and take no slot from syncing
 	config.Wrap(traffic.ClusterGate(clusterInFlight, registry.Throttled("cluster")).Wrap)
-	cluster, err := fence.New(config)
+	cluster, err := kube.Writes{Fence: fence, Near: true}.New(config)
 	if err != nil {
 		return fmt.Errorf("the cluster's kubeconfig: %w", err)
 	}

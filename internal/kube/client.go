@@ -21,6 +21,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/wsync-dev/wsync/internal/jsonstream"
 )
 
 // The built-in resources that wsync itself works with.
@@ -55,9 +57,9 @@ type Client struct {
 }
 
 // New makes a client. It sends nothing yet.
-func New(config *rest.Config) (*Client, error) { return newClient(config, nil) }
+func New(config *rest.Config) (*Client, error) { return newClient(config, Writes{}) }
 
-func newClient(config *rest.Config, fence *Fence) (*Client, error) {
+func newClient(config *rest.Config, writes Writes) (*Client, error) {
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
 	config.WarningHandler = rest.NoWarnings{}
@@ -65,8 +67,8 @@ func newClient(config *rest.Config, fence *Fence) (*Client, error) {
 		config.QPS = -1
 	}
 	transport, err := rest.TransportFor(config)
-	if err == nil && fence != nil {
-		transport, err = fence.divert(config, transport)
+	if err == nil && writes != (Writes{}) {
+		transport, err = writes.divert(config, transport)
 	}
 	if err != nil {
 		return nil, err
@@ -197,7 +199,7 @@ func (c *Client) ApplyOver(ctx context.Context, resource schema.GroupVersionReso
 
 // Patch sends patch as JSON.
 func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch any, options metav1.PatchOptions, subresource ...string) (*unstructured.Unstructured, error) {
-	body, err := json.Marshal(patch)
+	body, err := jsonstream.Encode(patch)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 )
 
@@ -28,29 +27,15 @@ func NewFence(check func() error) *Fence {
 	return f
 }
 
-// New makes a client whose writes pass the fence. A nil fence is always open.
-func (f *Fence) New(config *rest.Config) (*Client, error) { return newClient(config, f) }
-
-// divert sends writes through the fence, and all else to reads.
-func (f *Fence) divert(config *rest.Config, reads http.RoundTripper) (http.RoundTripper, error) {
-	fenced, err := config.TransportConfig()
-	if err != nil {
-		return nil, err
-	}
-	if fenced.DialHolder == nil {
-		fenced.DialHolder = f.dialer
+// enclose puts the fence on a transport that only writes use.
+func (f *Fence) enclose(writes *transport.Config) {
+	if writes.DialHolder == nil {
+		writes.DialHolder = f.dialer
 	} else {
-		fenced.DialHolder = f.guard(fenced.DialHolder.Dial)
+		writes.DialHolder = f.guard(writes.DialHolder.Dial)
 	}
 	// Innermost, so that it comes after any wait in the config's own wrappers.
-	fenced.WrapTransport = transport.Wrappers(f.wrap, fenced.WrapTransport)
-	writes, err := transport.New(fenced)
-	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if request.Method == http.MethodGet {
-			return reads.RoundTrip(request)
-		}
-		return writes.RoundTrip(request)
-	}), err
+	writes.WrapTransport = transport.Wrappers(f.wrap, writes.WrapTransport)
 }
 
 func (f *Fence) wrap(next http.RoundTripper) http.RoundTripper {

@@ -14,12 +14,19 @@ import (
 
 // The server here only counts: what is tested is which bytes leave the client.
 func TestFenceHoldsWhereverARequestWasFrozen(t *testing.T) {
+	t.Run("far", func(t *testing.T) { testFence(t, false, "HTTP/2.0") })
+	t.Run("near", func(t *testing.T) { testFence(t, true, "HTTP/1.1") })
+}
+
+func testFence(t *testing.T, near bool, protocol string) {
 	for _, frozen := range []string{"nowhere", "before it began", "waiting for a slot", "with its connection in hand", "with its headers in a buffer"} {
 		t.Run(frozen, func(t *testing.T) {
 			var writes atomic.Int32
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Method != http.MethodGet {
-					writes.Add(1)
+					if writes.Add(1); r.Proto != protocol {
+						t.Errorf("a write came over %s", r.Proto)
+					}
 				}
 				_, _ = io.WriteString(w, `{"apiVersion":"v1","kind":"ConfigMap"}`)
 			}))
@@ -43,12 +50,12 @@ func TestFenceHoldsWhereverARequestWasFrozen(t *testing.T) {
 					})))
 				})
 			})
-			client, err := NewFence(func() error {
+			client, err := Writes{Near: near, Fence: NewFence(func() error {
 				if lapsed.Load() {
 					return errors.New("lapsed")
 				}
 				return nil
-			}).New(config)
+			})}.New(config)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -92,7 +92,7 @@ func (c *connection) connect(parent context.Context) error {
 	config.UserAgent, config.QPS, config.Burst = version.AgentUserAgent(), c.config.QPS, c.config.Burst
 	config.Wrap(traffic.WorkspaceGate(workspaceInFlight, c.config.Metrics.Throttled("workspace")).Wrap)
 	token := credentials.Adopt(config, c.config.Cluster, binding)
-	workspace, err := c.config.Fence.New(config)
+	workspace, err := kube.Writes{Fence: c.config.Fence}.New(config)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,9 @@ import (
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
-// workers is how many objects of one resource of one binding are in flight.
-const workers = 16
+// workers is how many objects of one resource of one binding are in flight. A server
+// takes a backlog in larger batches the more there are, and client-go keeps 25 idle connections.
+const workers = 24
 
 // Config is a binding that is connected to its workspace.
 type Config struct {

@@ -2,7 +2,10 @@
 // to a server, shares them fairly, and pauses when the server asks for that.
 package traffic
 
-import "context"
+import (
+	"context"
+	"sync"
+)
 
 // caller is whom a request is for. Its context says so.
 type caller struct {
@@ -13,7 +16,11 @@ type caller struct {
 }
 
 // Queue stands for one work queue. Its address is its identity.
-type Queue struct{ _ byte }
+type Queue struct {
+	once sync.Once
+	// recent has a place for each request that pace counts.
+	recent chan struct{}
+}
 
 type callerKey struct{}
 

@@ -17,6 +17,8 @@ const longestPause = 5 * time.Minute
 // Gate is what all requests to one server pass, watches aside.
 type Gate struct {
 	slots *slots
+	// paced is set for a server that several bindings share.
+	paced bool
 	// throttled is told the binding of each request that got a 429.
 	throttled func(binding string)
 
@@ -26,7 +28,7 @@ type Gate struct {
 
 // ClusterGate shares limit slots between bindings.
 func ClusterGate(limit int, throttled func(binding string)) *Gate {
-	return &Gate{slots: newSlots(limit, byBinding), throttled: throttled, pauses: map[*Queue]time.Time{}}
+	return &Gate{slots: newSlots(limit, byBinding), paced: true, throttled: throttled, pauses: map[*Queue]time.Time{}}
 }
 
 // WorkspaceGate shares limit slots between the queues of one binding.
@@ -47,6 +49,13 @@ func (g gated) RoundTrip(request *http.Request) (*http.Response, error) {
 		return g.next.RoundTrip(request)
 	}
 	caller := callerOf(request.Context())
+	if g.paced {
+		done, err := caller.pace(request.Context())
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
 	slot, err := g.enter(request.Context(), caller)
 	if err != nil {
 		return nil, err

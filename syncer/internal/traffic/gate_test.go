@@ -77,6 +77,7 @@ func TestFloodsLeaveRoomForOthers(t *testing.T) {
 		for _, c := range []struct{ binding, want string }{{"a", "aaaaaaaa"}, {"b", "bbbb"}, {"c", "cc"}, {"d", "d"}, {"e", "e"}, {"f", ""}} {
 			live, _ := l.queue(c.binding)
 			l.send(live, c.binding, 20)
+			time.Sleep(4 * paceTime)
 			l.expect(c.want)
 		}
 		// What a gives back goes to those that have the least.
@@ -87,12 +88,32 @@ func TestFloodsLeaveRoomForOthers(t *testing.T) {
 	})
 }
 
+func TestLiveWorkIsPacedUnlessItsRequestsAreSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLine(t, ClusterGate, 64)
+		live, backlog := l.queue("a")
+		l.send(live, "l", 14)
+		l.expect("llllll")
+		l.answer(http.StatusOK, "")
+		l.expect("l")
+		l.send(backlog, "b", 8)
+		other, _ := l.queue("a")
+		l.send(other, "o", 1)
+		l.expect("bbbbbbbbo")
+		time.Sleep(paceTime)
+		l.expect("llllll")
+		time.Sleep(paceTime)
+		l.expect("l")
+	})
+}
+
 func TestOneBindingCannotFillTheSlotsWithManyQueues(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLine(t, ClusterGate, 16)
 		for _, c := range []struct{ queue, want string }{{"1", "11111111"}, {"2", "2"}, {"3", "3"}, {"4", "4"}, {"5", "5"}, {"6", ""}} {
 			live, _ := l.queue("a")
 			l.send(live, c.queue, 20)
+			time.Sleep(4 * paceTime)
 			l.expect(c.want)
 		}
 		live, _ := l.queue("b")
