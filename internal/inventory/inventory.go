@@ -75,13 +75,26 @@ func (c *Contents) add(obj *unstructured.Unstructured, resource schema.GroupReso
 	case marks.IsCopy(obj, resource, binding):
 		c.Copies = append(c.Copies, name)
 	case owned, local != nil && local(obj.GetNamespace(), obj.GetName()):
-	case marks.Label(obj, marks.Binding) == binding:
-		// The agent's Secrets, CA and RoleBinding, and the Endpoints of a Service's copy.
-	case marks.Annotation(obj, marks.Original) != "" && resource != kinds.Claims:
-		// It inherited that from a copy, which has since orphaned it.
 	case resource == kinds.Claims && marks.Label(obj, marks.ClaimOf) == binding:
 		c.Claims = append(c.Claims, name)
+	case marks.Label(obj, marks.Binding) == binding && agentsOwn(obj, resource):
+	case marks.Label(obj, marks.Binding) == binding && slices.Contains(addresses, resource.String()):
+	case marks.Annotation(obj, marks.Original) != "" && slices.Contains(revisions, resource.String()):
 	default:
 		c.Foreign = append(c.Foreign, name)
 	}
+}
+
+// What Kubernetes derives from a copy, and may leave without an owner. Anything else
+// that has inherited a copy's marks, such as an operator's claim, may be of value.
+var (
+	addresses = []string{"endpoints", "endpointslices.discovery.k8s.io"}
+	revisions = []string{"replicasets.apps", "controllerrevisions.apps"}
+)
+
+// agentsOwn tells the tokens, the CA, the templates and the grant of gainSight from
+// other objects that have the binding's label.
+func agentsOwn(obj *unstructured.Unstructured, resource schema.GroupResource) bool {
+	return marks.Annotation(obj, marks.Namespace) != "" && marks.Annotation(obj, marks.Original) == "" ||
+		resource.Resource == "rolebindings" && obj.GetName() == role
 }
