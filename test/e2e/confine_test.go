@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -95,6 +96,8 @@ func expectAgentsApart(tn *tenant) {
 	t := tn.t
 	other := prepareTenant(t, setup{workspace: tn.w.Endpoint})
 	other.bind()
+	tn.configure("mirrors: {allow: [secrets]}")
+	tn.bind("--resources=secrets")
 	tn.w.global().apply("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
 	tn.w.in("kube-system").await(serviceAccounts, "default")
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(decoded(t, tn.c.in("wsync-system").get(secrets, tn.name), "kubeconfig")))
@@ -115,6 +118,16 @@ func expectAgentsApart(tn *tenant) {
 	eventually(t, func(context.Context) error { return refused(request("wsync-system", "wsync-agent-"+other.name)) })
 	check(t, refused(request("kube-system", "default")))
 	check(t, refused(agent.CoreV1().ServiceAccounts("wsync-system").Delete(t.Context(), "wsync-agent-"+other.name, metav1.DeleteOptions{})))
+	tokenSecret := func(namespace, account string) error {
+		name := "wsync-agent-" + tn.name
+		_, err := agent.CoreV1().Secrets(namespace).Create(t.Context(), &corev1.Secret{Type: corev1.SecretTypeServiceAccountToken, ObjectMeta: metav1.ObjectMeta{
+			Name: name, Annotations: map[string]string{corev1.ServiceAccountNameKey: account, "wsync.dev/mirror": tn.name + "/" + namespace + "/" + name},
+		}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	eventually(t, func(context.Context) error { return tokenSecret(tn.name, "default") })
+	check(t, refused(tokenSecret("wsync-system", "wsync-agent-"+other.name)))
+	check(t, refused(tokenSecret("kube-system", "default")))
 	check(t, request("wsync-system", "wsync-agent-"+tn.name))
 	check(t, request(tn.name, "default"))
 }

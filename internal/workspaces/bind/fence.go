@@ -25,7 +25,9 @@ func fence() []Manifest {
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{
-				on(admissionv1.Create, "serviceaccounts/token"),
+				// A token controller fills any Secret that names an account.
+				on(admissionv1.Create, "serviceaccounts/token", "secrets"),
+				on(admissionv1.Update, "secrets"),
 				on(admissionv1.Delete, "serviceaccounts", "secrets", "configmaps"),
 			}},
 			MatchConditions: []admissionv1.MatchCondition{
@@ -33,9 +35,10 @@ func fence() []Manifest {
 				{Name: "system-namespace", Expression: fmt.Sprintf("request.namespace == '%s' || request.namespace.startsWith('kube-')", naming.SystemNamespace)},
 			},
 			Validations: []admissionv1.Validation{{
-				Expression: "request.operation == 'CREATE' && request.userInfo.username.endsWith(':' + request.namespace + ':' + request.name)",
-				Message:    "in a system namespace, a wsync agent may only renew its own token",
-				Reason:     new(metav1.StatusReasonForbidden),
+				Expression: "request.operation == 'CREATE' && request.resource.resource == 'serviceaccounts' && " +
+					"request.userInfo.username.endsWith(':' + request.namespace + ':' + request.name)",
+				Message: "in a system namespace, a wsync agent may only renew its own token",
+				Reason:  new(metav1.StatusReasonForbidden),
 			}},
 		},
 	}
