@@ -25,6 +25,8 @@ type Unbinding struct {
 	Binding *v1alpha1.WorkspaceBinding
 	Made    Made
 	cluster *kube.Client
+	// detached is set once workloads have been left running.
+	detached bool
 }
 
 // PlanUnbind finds what a binding made. The binding itself may be gone already.
@@ -106,8 +108,9 @@ func (u *Unbinding) Remove(ctx context.Context) (kept []string, err error) {
 }
 
 // Detach leaves the workloads running, with their name server and without our
-// finalizers.
+// finalizers. The record stays with them, so that binding again lifts no hold.
 func (u *Unbinding) Detach(ctx context.Context) error {
+	u.detached = len(u.Made.Namespaces)+len(u.Made.Copies) > 0
 	return u.sweep(ctx, func(obj Object) bool { return marks.HasFinalizer(obj.Unstructured) }, u.removeFinalizer)
 }
 
@@ -185,6 +188,9 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) 
 // Finish deletes the binding, last of all, so that a second try finds its way.
 func (u *Unbinding) Finish(ctx context.Context) error {
 	own, err := u.ownObjects(ctx)
+	if u.detached {
+		own = slices.DeleteFunc(own, func(obj Object) bool { return obj.Resource == kube.Leases })
+	}
 	if err == nil {
 		err = each(ctx, own, u.delete)
 	}
