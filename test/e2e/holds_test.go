@@ -165,6 +165,41 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 	tn.c.absent(claims, "data-it-0")
 }
 
+func TestNamespaceMadeAgainInAnOutageGetsOldClaimsOnlyByAdoption(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"delete", "adopt", "adopt the claims alone"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tn := newTenant(t, setup{})
+			tn.w.apply(everyDefault[statefulSets])
+			made, why := tn.c.await(claims, "data-it-0"), "Unwitnessed"
+			if name == "adopt the claims alone" {
+				tn.w.delete(statefulSets, "it")
+				tn.c.awaitGone(statefulSets, "it")
+				why = "NotEmpty"
+			}
+			tn.whileDown(func() {
+				tn.w.global().delete(namespaces, tn.name)
+				tn.w.global().awaitGone(namespaces, tn.name)
+				tn.addNamespace(tn.name).apply(everyDefault[statefulSets])
+			})
+			tn.awaitBinding(reason("Held", why))
+			if name == "delete" {
+				tn.admin("release", "--delete", "--yes")
+				tn.awaitBinding(reason("Held", "NotEmpty"), says("Held", "data-it-0"))
+				tn.c.absent(statefulSets, "it")
+				tn.admin("release", "--delete", "--yes")
+				tn.c.await(claims, "data-it-0", replaced(made))
+				return
+			}
+			tn.admin("release", "--adopt", "--yes")
+			tn.w.await(statefulSets, "it", observed)
+			tn.awaitBinding(condition("Held", "False"), condition("Synced", "True"))
+			tn.c.get(claims, "data-it-0", untouched(made))
+		})
+	}
+}
+
 func TestDeselectedNamespaceIsHeldAndReturns(t *testing.T) {
 	t.Parallel()
 	tn := newTenant(t, setup{})
@@ -262,6 +297,11 @@ func TestRestoredSnapshotHoldsEverythingAndRerunsNothing(t *testing.T) {
 		tn.c.global().delete(bindings, tn.name)
 		tn.bind()
 	})
+	tn.awaitBinding(reason("Held", "WorkspaceRestored"))
+	none(t, writes().Where(inCluster(tn)))
+	tn.admin("unbind", "--keep-workloads", "--yes")
+	writes = tn.watchWrites()
+	tn.bind()
 	tn.awaitBinding(reason("Held", "WorkspaceRestored"))
 	none(t, writes().Where(inCluster(tn)))
 

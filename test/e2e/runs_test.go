@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -158,6 +161,39 @@ func TestEvictedPodDoesNotWaitForTheWorkspace(t *testing.T) {
 	tn.whileDown(tn.wProxy.Clear)
 	tn.w.await(pods, "bare", is(".status.phase", "Failed"), is(".status.reason", "RunLost"))
 	tn.expectMadeOnce(pods, "bare")
+}
+
+func TestPodDeletedDuringALongStopOfTheAgentStillGoesUp(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{})
+	tn.w.apply(pod("bare", ""))
+	tn.w.await(pods, "bare", is(".status.phase", "Running"))
+	tn.whileDown(func() {
+		tn.c.delete(pods, "bare")
+		deleted := time.Now()
+		eventually(t, func(context.Context) error {
+			if time.Since(deleted) < 11*time.Second {
+				return errors.New("an agent would still be patient with this deletion")
+			}
+			return nil
+		})
+	})
+	tn.w.awaitGone(pods, "bare")
+	tn.expectMadeOnce(pods, "bare")
+}
+
+func TestRunDeletedBeforeItsFirstStatusIsNotMadeAgain(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{spec: "propagateDeletions: []"})
+	// No controller writes this Job's status, as if that had yet to happen.
+	tn.w.apply(withSpec(job("run", "hold"), "managedBy: example.com/slow"), withSpec(job("later", "hold"), "suspend: true"))
+	tn.c.await(jobs, "run")
+	suspended := tn.c.await(jobs, "later")
+	tn.c.delete(jobs, "run")
+	tn.c.delete(jobs, "later")
+	tn.w.await(jobs, "run", reason("Failed", "RunLost"))
+	tn.c.await(jobs, "later", replaced(suspended))
+	tn.expectMadeOnce(jobs, "run")
 }
 
 func TestRunWaitsForWhatItRefersTo(t *testing.T) {

@@ -32,6 +32,7 @@ const evictionPatience = 10 * time.Second
 func (r *runner) freeEvictedPods(ctx context.Context) {
 	pods, release := r.cluster.Made(kube.Pods)
 	defer release()
+	begun := time.Now() // a deletion from before then is as new to the engine
 	stuck := func(pod *unstructured.Unstructured) bool {
 		return marks.IsCopy(pod, kinds.Pods, r.name) && pod.GetDeletionTimestamp() != nil && marks.HasFinalizer(pod)
 	}
@@ -41,7 +42,7 @@ func (r *runner) freeEvictedPods(ctx context.Context) {
 			return queue.Result{}
 		}
 		grace := time.Duration(ptr.Deref(pod.GetDeletionGracePeriodSeconds(), 0)) * time.Second
-		if wait := time.Until(pod.GetDeletionTimestamp().Add(evictionPatience - grace)); wait > 0 {
+		if wait := evictionPatience - min(time.Since(pod.GetDeletionTimestamp().Add(-grace)), time.Since(begun)); wait > 0 {
 			return queue.Result{After: wait}
 		}
 		err := r.keeper.NoteEnded(ctx, types.UID(marks.Annotation(pod, marks.OriginalUID)))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
@@ -54,7 +55,7 @@ func (o *object) removeFinalizer(ctx context.Context) error {
 // and behind a heartbeat that would reveal a restore to before now.
 func (o *object) letGo(ctx context.Context) error {
 	if o.traits.Run != nil {
-		if o.paired() && !going(o.original) && o.started(o.copy) && !o.started(o.original) {
+		if o.paired() && !going(o.original) && o.copyMayHaveStarted() && !o.started(o.original) {
 			if err := o.Monitor.Keeper.NoteEnded(ctx, o.copiedUID()); err != nil {
 				return err
 			}
@@ -65,6 +66,12 @@ func (o *object) letGo(ctx context.Context) error {
 		}
 	}
 	return o.inCluster(o.Cluster.Client.RemoveFinalizer(ctx, o.cluster.Resource, o.copy, marks.Finalizer))
+}
+
+// copyMayHaveStarted allows for controllers that make a pod before they write a status.
+// A Pod has no such gap, and neither has what is suspended.
+func (o *object) copyMayHaveStarted() bool {
+	return o.started(o.copy) || going(o.copy) && o.resource != kinds.Pods && !fields.Bool(o.copy.Object, "spec", "suspend")
 }
 
 func (o *object) deleteOriginal(ctx context.Context) error {

@@ -50,11 +50,13 @@ func (e *Engine) syncNamespace(ctx context.Context, key report.Key) queue.Result
 	}
 	mapped, original := e.mappedNamespace(key), e.originalNamespace(key)
 	standing, _ := e.standing(key.Namespace)
-	var err error
+	leftOver, err := e.isLeftOver(ctx, mapped, original)
 	switch {
-	case mapped != nil && mapped.GetDeletionTimestamp() != nil:
-	case mapped != nil && isLeftOver(mapped, original):
+	case err != nil, mapped != nil && mapped.GetDeletionTimestamp() != nil:
+	case leftOver:
 		if err = e.removeNamespace(ctx, key, mapped, decide.NotEmpty); original != nil {
+			// Nothing else brings the engine back when a copy goes, or is adopted.
+			err = cmp.Or(err, waiting("the end of an earlier namespace of this name, whose copies may need `wsync release`"))
 			e.waits.setCause(key, err)
 		}
 	case mapped != nil && standing.Role == placement.Elsewhere:
@@ -75,15 +77,50 @@ func (e *Engine) syncNamespace(ctx context.Context, key report.Key) queue.Result
 	return queue.Result{}
 }
 
-// isLeftOver reports whether a mapped namespace has lost its original. One that is
-// held does not pass to a new original of its name, unless the admin says so.
-func isLeftOver(mapped, original *unstructured.Unstructured) bool {
-	return original == nil || marks.Label(mapped, marks.Held) != "" && marks.Annotation(mapped, marks.Release) != marks.ReleaseAdopt &&
-		marks.Annotation(mapped, marks.OriginalUID) != string(original.GetUID())
+// isLeftOver reports whether a mapped namespace has lost its original. One that is held,
+// or has StatefulSets' claims, does not pass to a new original of its name unless the admin says so.
+func (e *Engine) isLeftOver(ctx context.Context, mapped, original *unstructured.Unstructured) (bool, error) {
+	switch {
+	case going(mapped):
+		return false, nil
+	case original == nil:
+		return true, nil
+	case slices.Contains([]string{"", string(original.GetUID())}, marks.Annotation(mapped, marks.OriginalUID)), toBeAdopted(mapped):
+		return false, nil
+	case marks.Label(mapped, marks.Held) != "":
+		return true, nil
+	}
+	claims, err := e.Cluster.Client.Metadata.List(ctx, kube.Ref{Resource: kinds.Claims.WithVersion("v1"), Namespace: mapped.GetName()},
+		metav1.ListOptions{LabelSelector: marks.ClaimOf + "=" + e.binding.Name})
+	if err != nil || len(claims.Items) == 0 {
+		return false, e.inCluster(err)
+	}
+	if !e.allListed() {
+		return false, errUnlisted
+	}
+	for _, k := range e.kinds() {
+		if slices.ContainsFunc(slices.Collect(k.copies.MetadataIn(mapped.GetName())), toBeAdopted) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func toBeAdopted(obj *unstructured.Unstructured) bool {
+	return marks.Annotation(obj, marks.Release) == marks.ReleaseAdopt
+}
+
+var errUnlisted = waiting("the first list of every resource")
+
+// allListed reports whether every resource has been listed, or cannot be.
+func (e *Engine) allListed() bool {
+	all := e.kinds()
+	return len(all) >= len(e.Renderer.Resources) && !slices.ContainsFunc(all, func(k *kind) bool { return !k.listed() && k.trouble() == nil })
 }
 
 func (e *Engine) provideNamespace(ctx context.Context, key report.Key, original, mapped *unstructured.Unstructured) error {
-	if marks.Label(mapped, marks.Held)+marks.Annotation(mapped, marks.Release) != "" {
+	// The marks of a hold go last: without the answer, it would be left over again.
+	if marks.Label(mapped, marks.Held)+marks.Annotation(mapped, marks.Release) != "" && marks.Annotation(mapped, marks.OriginalUID) == string(original.GetUID()) {
 		return e.clearHold(ctx, kube.Namespaces, key, mapped)
 	}
 	templates, err := e.usableTemplates()
@@ -140,11 +177,10 @@ func (e *Engine) createNamespace(ctx context.Context, desired *unstructured.Unst
 // or holds it for that reason. Its copies go first, each by its own rules, and the
 // last of them brings the engine back here.
 func (e *Engine) removeNamespace(ctx context.Context, key report.Key, mapped *unstructured.Unstructured, reason decide.Reason) error {
-	all := e.kinds()
-	if len(all) < len(e.Renderer.Resources) || slices.ContainsFunc(all, func(k *kind) bool { return !k.listed() && k.trouble() == nil }) {
-		return waiting("the first list of every resource")
+	if !e.allListed() {
+		return errUnlisted
 	}
-	for _, k := range all {
+	for _, k := range e.kinds() {
 		if !k.hasCopiesIn(key.ClusterNamespace) {
 			continue
 		}
@@ -168,8 +204,11 @@ func (e *Engine) removeNamespace(ctx context.Context, key report.Key, mapped *un
 		}
 	} else if !e.stray(key) {
 		original, err := e.Workspace.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: key.Namespace})
-		if err != nil || !isLeftOver(mapped, original) {
+		if err != nil {
 			return e.inWorkspace(err)
+		}
+		if leftOver, err := e.isLeftOver(ctx, mapped, original); !leftOver {
+			return err
 		}
 	}
 	if err := e.Monitor.Check(ctx); err != nil {
