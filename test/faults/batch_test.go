@@ -26,7 +26,7 @@ const batchLimit = 25 * time.Minute
 // batch is some seeds that share servers, and so the servers' faults.
 type batch struct {
 	first, size, operations int
-	kcp                     bool
+	kcp, watchCache         bool
 
 	dir             string
 	cluster         *testbed.Cluster
@@ -85,8 +85,7 @@ func (b *batch) run(t *testing.T, sum *totals) {
 }
 
 func (b *batch) startServers(ctx context.Context, t *testing.T) error {
-	// Without a watch cache, a compaction reaches watches that are open. With one, caches can lag.
-	options := testbed.Options{NoWatchCache: (b.first/b.size)%2 == 0}
+	options := testbed.Options{NoWatchCache: !b.watchCache}
 	var clusterErr error
 	var starting sync.WaitGroup
 	starting.Go(func() {
@@ -157,7 +156,8 @@ func (b *batch) replay(first, seeds int) string {
 	if b.kcp {
 		onKCP = seeds
 	}
-	return fmt.Sprintf("make soak-faults WSYNC_SEED=%d WSYNC_SEEDS=%d WSYNC_BATCH=%[2]d WSYNC_KCP_SEEDS=%d WSYNC_OPERATIONS=%d", first, seeds, onKCP, b.operations)
+	return fmt.Sprintf("make soak-faults WSYNC_SEED=%d WSYNC_SEEDS=%d WSYNC_BATCH=%[2]d WSYNC_KCP_SEEDS=%d WSYNC_OPERATIONS=%d WSYNC_WATCH_CACHE=%d",
+		first, seeds, onKCP, b.operations, map[bool]int{true: 1}[b.watchCache])
 }
 
 func (tn *tenant) concerns(e audit.Event) bool {

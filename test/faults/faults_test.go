@@ -9,6 +9,7 @@
 //	WSYNC_KCP_SEEDS   how many of those, the last ones, run on kcp (0)
 //	WSYNC_OPERATIONS  operations for each seed (100)
 //	WSYNC_BATCH       seeds that run at once (10)
+//	WSYNC_WATCH_CACHE 1 if the first batch's servers have a watch cache; batches alternate (0)
 package faults
 
 import (
@@ -33,8 +34,10 @@ func TestFaults(t *testing.T) {
 	firstOnKCP := max(first, end-onKCP)
 
 	sum, begun := totals{operations: counts{}, faults: counts{}, outcomes: counts{}}, time.Now()
-	for seed := first; seed < end; {
-		b := batch{first: seed, size: min(size, end-seed), operations: operations, kcp: seed >= firstOnKCP}
+	// Without a watch cache, a compaction reaches watches that are open. With one, caches can lag.
+	watchCache := setting(t, "WSYNC_WATCH_CACHE", 0, 0) > 0
+	for seed := first; seed < end; watchCache = !watchCache {
+		b := batch{first: seed, size: min(size, end-seed), operations: operations, kcp: seed >= firstOnKCP, watchCache: watchCache}
 		if !b.kcp {
 			b.size = min(b.size, firstOnKCP-seed)
 		}
