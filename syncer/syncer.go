@@ -79,9 +79,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	registry := metrics.New("agent")
 	config := rest.CopyConfig(options.Cluster)
-	config.UserAgent, config.QPS, config.Burst = version.AgentUserAgent(), options.QPS, options.Burst
+	config.UserAgent = version.AgentUserAgent()
+	traffic.Limit(config, options.QPS, options.Burst)
 	config.DisableCompression = true   // the cluster is near, and gzip costs both ends CPU
 	streams := rest.CopyConfig(config) // they have a limit of their own, and take no slot from syncing
+	traffic.Limit(streams, options.QPS, options.Burst)
 	config.Wrap(traffic.ClusterGate(clusterInFlight, registry.Throttled("cluster")).Wrap)
 	cluster, err := kube.Writes{Fence: fence, Near: true}.New(config)
 	if err != nil {

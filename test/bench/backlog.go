@@ -201,8 +201,8 @@ func measureLarge(ctx context.Context, s *stage) error {
 	return nil
 }
 
-// restart makes the new object just before the start. That is the worst case: it
-// comes with the list, and not as a live change.
+// restart makes the new object just before the start. So it comes with the list,
+// and not as a live change.
 func (s *stage) restart(ctx context.Context, d drained, originals collection) (*agent, error) {
 	const name = "newcomer"
 	if err := cmp.Or(d.stop(ctx), originals.create(ctx, name), awaitQuiet(ctx)); err != nil {

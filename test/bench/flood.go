@@ -54,6 +54,7 @@ func measureFlood(ctx context.Context, s *stage) error {
 				return err
 			}
 			s.figures.compare("the second tenant's median latency, against its idle one, ms", atMost(5), median(busy), median(idle))
+			s.figures.compare("its 90th percentile, ms", goal{}, slices.Sorted(slices.Values(busy))[len(busy)*9/10], median(idle))
 			s.figures.compare("its longest, ms", goal{}, slices.Max(busy), median(idle))
 		}
 		return nil

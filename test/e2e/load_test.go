@@ -99,7 +99,7 @@ func (tn *tenant) awaitHits(count int) {
 // More than one page of a list, too.
 func TestLiveChangeGoesAheadOfTheBacklog(t *testing.T) {
 	t.Parallel()
-	const backlog, workers = 520, 16
+	const backlog, workers = 520, 24
 	metrics, profiles := reserveAddress(t), reserveAddress(t)
 	tn := newTenant(t, setup{proxied: true, agentArgs: []string{"--metrics-bind-address", metrics, "--pprof-bind-address", profiles}})
 	t.Cleanup(func() { tn.agent.Kill(); tn.dropMany() })

@@ -89,7 +89,8 @@ func (c *connection) connect(parent context.Context) error {
 	defer end(nil)
 	binding := c.renderer.Binding
 	config := rest.CopyConfig(c.rest)
-	config.UserAgent, config.QPS, config.Burst = version.AgentUserAgent(), c.config.QPS, c.config.Burst
+	config.UserAgent = version.AgentUserAgent()
+	traffic.Limit(config, c.config.QPS, c.config.Burst)
 	config.Wrap(traffic.WorkspaceGate(workspaceInFlight, c.config.Metrics.Throttled("workspace")).Wrap)
 	token := credentials.Adopt(config, c.config.Cluster, binding)
 	workspace, err := kube.Writes{Fence: c.config.Fence}.New(config)

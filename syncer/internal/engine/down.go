@@ -207,6 +207,7 @@ func (o *object) awaitReferences(ctx context.Context, refs []kinds.Ref, seen map
 			continue // optional, or made in the cluster
 		}
 		if err := o.await(key, what, func() bool { return k.cached(key).inStep() }); err != nil {
+			k.queue.Promote(key)
 			return err
 		}
 		if err := o.awaitReferences(ctx, k.traits.References(original.Object), seen); err != nil {

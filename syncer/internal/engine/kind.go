@@ -186,15 +186,29 @@ func (k *kind) copyChanged(event informer.Event) {
 	}
 }
 
+// fewNewcomers is how many originals without a copy go ahead of the others in a
+// list, which mostly need no write. More are a backlog themselves.
+const fewNewcomers = 200
+
 // requeue queues objects of which it has only the metadata.
 func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inCluster ...iter.Seq[*unstructured.Unstructured]) {
 	defer k.pauseBacklog()()
 	k.ordering.verdicts.voidAll()
+	var uncopied []report.Key
 	for obj := range inWorkspace {
 		if marks.IsMirror(obj) {
 			k.mirrorChanged(informer.Event{New: obj, Backlog: true})
-		} else {
-			k.queue.AddBacklog(k.originalKey(obj))
+			continue
+		}
+		key := k.originalKey(obj)
+		k.queue.AddBacklog(key)
+		if len(uncopied) <= fewNewcomers && !k.copies.Has(key.ClusterNamespace, key.Name) {
+			uncopied = append(uncopied, key)
+		}
+	}
+	if len(uncopied) <= fewNewcomers && k.listed() {
+		for _, key := range uncopied {
+			k.queue.Promote(key)
 		}
 	}
 	for _, objects := range inCluster {

@@ -128,8 +128,13 @@ func (k *kind) syncMirror(ctx context.Context, key report.Key) (result queue.Res
 	if r.source == nil {
 		r.memo = memo{}
 	}
+	begun := time.Now()
 	err := r.step(ctx)
 	k.memos.set(key, r.memo)
+	k.Metrics.Took(time.Since(begun))
+	if !r.memo.staleUntil.IsZero() { // it has written
+		k.Metrics.Synced(k.mirrorQueue.Age(key))
+	}
 	if err == nil {
 		k.ledger.Forget(key)
 		return queue.Result{}

@@ -83,7 +83,7 @@ func (e *Engine) fail(ctx context.Context, key report.Key, original *unstructure
 	if p.outdated && e.ledger.Shows(key) {
 		return queue.Result{Retry: true}
 	}
-	if !p.Held && p.Reason != events.Waiting {
+	if !p.Held && !p.outdated && p.Reason != events.Waiting {
 		e.Metrics.Failed(key.Resource.String(), p.Reason)
 	}
 	hidden, announce := e.ledger.Fail(key, p.Problem)

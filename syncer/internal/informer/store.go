@@ -97,6 +97,9 @@ func (i *Informer) Get(namespace, name string) *unstructured.Unstructured {
 	return i.entry(namespace, name).object()
 }
 
+// Has reports whether there is such an object.
+func (i *Informer) Has(namespace, name string) bool { return i.entry(namespace, name) != entry{} }
+
 // In returns the objects in a namespace.
 func (i *Informer) In(namespace string) []*unstructured.Unstructured {
 	return objects(i.entriesIn(namespace))

@@ -79,9 +79,23 @@ func (q *Queue[K]) Add(key K) { q.add(key, live) }
 // just failed.
 func (q *Queue[K]) AddBacklog(key K) { q.add(key, backlog) }
 
+// Promote makes a key live if it waits in the backlog. One that is being worked on,
+// or is backing off, stays as it is.
+func (q *Queue[K]) Promote(key K) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e := q.entries[key]; e != nil && e.waiting == backlog && !e.running {
+		q.addLocked(key, live)
+	}
+}
+
 func (q *Queue[K]) add(key K, to lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.addLocked(key, to)
+}
+
+func (q *Queue[K]) addLocked(key K, to lane) {
 	e := q.entries[key]
 	if e == nil {
 		e = &entry{}

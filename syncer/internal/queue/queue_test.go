@@ -22,12 +22,15 @@ func TestLiveKeysGoFirstAndOnce(t *testing.T) {
 		q.Add("promoted")
 		q.Add("new")
 		q.AddBacklog("new")
-		if q.Depth() != 3 || q.Idle() {
-			t.Errorf("depth %d, idle %v with three keys", q.Depth(), q.Idle())
+		q.AddBacklog("needed")
+		q.Promote("needed")
+		q.Promote("never added")
+		if q.Depth() != 4 || q.Idle() {
+			t.Errorf("depth %d, idle %v with four keys", q.Depth(), q.Idle())
 		}
 		go q.Run(t.Context())
 		synctest.Wait()
-		if want := []string{"new", "promoted", "old"}; !slices.Equal(order, want) || !q.Idle() {
+		if want := []string{"new", "promoted", "needed", "old"}; !slices.Equal(order, want) || !q.Idle() {
 			t.Errorf("got %v, idle %v; want %v", order, q.Idle(), want)
 		}
 	})

@@ -17,9 +17,28 @@ type caller struct {
 
 // Queue stands for one work queue. Its address is its identity.
 type Queue struct {
-	once sync.Once
-	// recent has a place for each request that pace counts.
-	recent chan struct{}
+	lines sync.Map // a lineKey to a channel with room for those who may go on
+}
+
+// lineKey tells a queue's lines apart: by what they are for, and by lane.
+type lineKey struct {
+	purpose any
+	backlog bool
+}
+
+// join waits until fewer than width are at the head of a line. leave may be called more than once.
+func (q *Queue) join(ctx context.Context, key lineKey, width int) (leave func(), err error) {
+	stored, ok := q.lines.Load(key)
+	if !ok {
+		stored, _ = q.lines.LoadOrStore(key, make(chan struct{}, width))
+	}
+	head, _ := stored.(chan struct{})
+	select {
+	case head <- struct{}{}:
+		return sync.OnceFunc(func() { <-head }), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 type callerKey struct{}

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"strconv"
@@ -14,11 +15,14 @@ import (
 // longestPause keeps one wrong header from stopping a resource for good.
 const longestPause = 5 * time.Minute
 
+// errPaused is for a request that was never sent, so that the server is not blamed for silence.
+var errPaused = errors.New("it has too many requests, and has asked for a pause (429)")
+
 // Gate is what all requests to one server pass, watches aside.
 type Gate struct {
 	slots *slots
-	// paced is set for a server that several bindings share.
-	paced bool
+	// pacer is nil unless bindings share the server.
+	pacer *pacer
 	// throttled is told the binding of each request that got a 429.
 	throttled func(binding string)
 
@@ -28,7 +32,7 @@ type Gate struct {
 
 // ClusterGate shares limit slots between bindings.
 func ClusterGate(limit int, throttled func(binding string)) *Gate {
-	return &Gate{slots: newSlots(limit, byBinding), paced: true, throttled: throttled, pauses: map[*Queue]time.Time{}}
+	return &Gate{slots: newSlots(limit, byBinding), pacer: &pacer{}, throttled: throttled, pauses: map[*Queue]time.Time{}}
 }
 
 // WorkspaceGate shares limit slots between the queues of one binding.
@@ -49,13 +53,11 @@ func (g gated) RoundTrip(request *http.Request) (*http.Response, error) {
 		return g.next.RoundTrip(request)
 	}
 	caller := callerOf(request.Context())
-	if g.paced {
-		done, err := caller.pace(request.Context())
-		if err != nil {
-			return nil, err
-		}
-		defer done()
+	done, err := g.pacer.pace(request.Context(), caller)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	slot, err := g.enter(request.Context(), caller)
 	if err != nil {
 		return nil, err
@@ -85,6 +87,9 @@ func (g *Gate) enter(ctx context.Context, c caller) (*waiter, error) {
 		g.slots.release(slot)
 		select {
 		case <-ctx.Done():
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return nil, errPaused
+			}
 			return nil, ctx.Err()
 		case <-time.After(time.Until(end)):
 		}

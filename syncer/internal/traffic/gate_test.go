@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -88,22 +89,55 @@ func TestFloodsLeaveRoomForOthers(t *testing.T) {
 	})
 }
 
-func TestLiveWorkIsPacedUnlessItsRequestsAreSlow(t *testing.T) {
+func TestWorkIsPacedInCompanyUnlessItsRequestsAreSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLine(t, ClusterGate, 64)
+		l := newLine(t, ClusterGate, 128)
 		live, backlog := l.queue("a")
-		l.send(live, "l", 14)
-		l.expect("llllll")
-		l.answer(http.StatusOK, "")
-		l.expect("l")
-		l.send(backlog, "b", 8)
+		l.send(live, "a", 8)
+		l.expect("aaaaaaaa")
+		l.send(ForBinding(t.Context(), "b"), "h", 1)
+		l.send(live, "l", 13)
+		l.expect("hllllll")
+		l.send(backlog, "b", 7)
 		other, _ := l.queue("a")
 		l.send(other, "o", 1)
-		l.expect("bbbbbbbbo")
-		time.Sleep(paceTime)
-		l.expect("llllll")
-		time.Sleep(paceTime)
+		l.expect("bbbbbbo")
+		time.Sleep(2 * paceTime)
+		synctest.Wait()
+		if len(l.sent) != 8 {
+			t.Fatalf("sent %q, want the 8 that waited", l.sent)
+		}
+		l.sent = nil
+		time.Sleep(companyTime)
+		l.send(live, "a", 8)
+		l.expect("aaaaaaaa")
+	})
+}
+
+func TestAnAnswerLetsThePacedGoOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLine(t, ClusterGate, 64)
+		l.send(ForBinding(t.Context(), "b"), "h", 1)
+		l.answer(http.StatusOK, "")
+		live, _ := l.queue("a")
+		l.send(live, "l", 8)
+		l.expect("hllllll")
+		l.answer(http.StatusOK, "")
 		l.expect("l")
+	})
+}
+
+func TestARequestThatAPauseOutlastsNamesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLine(t, WorkspaceGate, 4)
+		live, _ := l.queue("a")
+		l.send(live, "a", 1)
+		l.answer(http.StatusTooManyRequests, "60")
+		ctx, cancel := context.WithTimeout(live, 20*time.Second)
+		defer cancel()
+		if _, err := l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/b", nil)); !errors.Is(err, errPaused) {
+			t.Errorf("got %v", err)
+		}
 	})
 }
 
@@ -113,7 +147,6 @@ func TestOneBindingCannotFillTheSlotsWithManyQueues(t *testing.T) {
 		for _, c := range []struct{ queue, want string }{{"1", "11111111"}, {"2", "2"}, {"3", "3"}, {"4", "4"}, {"5", "5"}, {"6", ""}} {
 			live, _ := l.queue("a")
 			l.send(live, c.queue, 20)
-			time.Sleep(4 * paceTime)
 			l.expect(c.want)
 		}
 		live, _ := l.queue("b")
