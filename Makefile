@@ -78,7 +78,7 @@ soak: soak-faults soak-node ## Run the two that follow
 soak-faults: export WSYNC_SEEDS      ?= 50
 soak-faults: export WSYNC_KCP_SEEDS  ?= 5
 soak-faults: export WSYNC_OPERATIONS ?= 200
-soak-faults: export WSYNC_BATCH      ?= 15
+soak-faults: export WSYNC_BATCH      ?= 9
 soak-faults: export GOGC             ?= 400
 soak-faults: ## Run the fault suite at length (WSYNC_SEED picks the first seed)
 	@$(FETCH) $(SERVERS) kcp wsync >/dev/null

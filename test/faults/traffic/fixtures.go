@@ -28,7 +28,7 @@ func (t *Traffic) Plant(ctx context.Context) error {
 	t.History.Foreign = history.Objects{}
 	for _, ref := range []history.Ref{
 		t.taken(), t.inMain(history.Secrets, "foreign"), t.inMain(history.Claims, "foreign"), t.inMain(history.ConfigMaps, "labelled"),
-		{Resource: history.ConfigMaps, Namespace: t.Spare, Name: "foreign"},
+		{Resource: history.ConfigMaps, Namespace: t.Spare, Name: "labelled"},
 	} {
 		obj := manifest(ref, 0)
 		if ref.Name == "labelled" {
