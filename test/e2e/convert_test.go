@@ -1,8 +1,15 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 
 	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kinds"
@@ -10,7 +17,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 )
 
-// Define runs apiextensions-apiserver's validation on what it makes.
 func TestEveryBuiltInKindConvertsToAValidCRD(t *testing.T) {
 	t.Parallel()
 	client, err := kube.New(cluster(t).Config)
@@ -32,6 +38,9 @@ func TestEveryBuiltInKindConvertsToAValidCRD(t *testing.T) {
 		}
 		crd, err := definition.CRD()
 		check(t, err)
+		if err := validateCRD(t.Context(), crd.DeepCopy()); err != nil {
+			t.Errorf("%s: %v", api.Resource, err)
+		}
 		converted = append(converted, api.Resource.GroupResource().String())
 		version := crd.Spec.Versions[0]
 		if (version.Subresources.Status != nil) != api.HasStatus || (version.Subresources.Scale != nil) != api.HasScale ||
@@ -52,4 +61,22 @@ func TestEveryBuiltInKindConvertsToAValidCRD(t *testing.T) {
 		}
 	}
 	t.Logf("%d kinds converted", len(converted))
+}
+
+// validateCRD runs a server's own checks, and uses crd up.
+func validateCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
+	if !strings.Contains(crd.Spec.Group, ".") {
+		// Groups such as apps are the one thing that kcp allows and others do not.
+		crd.Spec.Group = "builtin.wsync.dev"
+		crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
+	}
+	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(crd)
+	var internal apiextensions.CustomResourceDefinition
+	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(crd, &internal, nil); err != nil {
+		return err
+	}
+	if problems := validation.ValidateCustomResourceDefinition(ctx, &internal); len(problems) > 0 {
+		return fmt.Errorf("it does not make a valid CRD: %w", problems[0])
+	}
+	return nil
 }

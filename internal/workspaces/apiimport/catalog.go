@@ -6,13 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
@@ -97,7 +94,7 @@ func (c *Catalog) Define(ctx context.Context, served []apis.API, keep string) (*
 		}
 	}
 	if err == nil {
-		err = definition.complete(ctx, ref.Name, spec)
+		err = definition.complete(ref.Name, spec)
 	}
 	if err != nil {
 		return nil, err
@@ -143,7 +140,8 @@ func withoutWebhook(spec apiextensionsv1.CustomResourceDefinitionSpec, keep stri
 	return spec, false
 }
 
-func (d *Definition) complete(ctx context.Context, name string, spec apiextensionsv1.CustomResourceDefinitionSpec) (err error) {
+// complete leaves validation to the workspace: the code for it would cost every agent megabytes.
+func (d *Definition) complete(name string, spec apiextensionsv1.CustomResourceDefinitionSpec) (err error) {
 	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{}}, Spec: spec}
 	if apihelpers.IsProtectedCommunityGroup(spec.Group) {
 		// Servers insist on this for Kubernetes' groups.
@@ -152,28 +150,7 @@ func (d *Definition) complete(ctx context.Context, name string, spec apiextensio
 	if d.Version, err = apihelpers.GetCRDStorageVersion(crd); err != nil {
 		return err
 	}
-	if err := validate(ctx, crd.DeepCopy()); err != nil {
-		return err
-	}
 	d.encoded, err = json.Marshal(crd)
 	d.Hash = naming.Hash(string(d.encoded))
 	return err
-}
-
-// validate runs a server's own checks, and uses crd up.
-func validate(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinition) error {
-	if !strings.Contains(crd.Spec.Group, ".") {
-		// Groups such as apps are the one thing that kcp allows and others do not.
-		crd.Spec.Group = "builtin.wsync.dev"
-		crd.Name = crd.Spec.Names.Plural + "." + crd.Spec.Group
-	}
-	apiextensionsv1.SetObjectDefaults_CustomResourceDefinition(crd)
-	var internal apiextensions.CustomResourceDefinition
-	if err := apiextensionsv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(crd, &internal, nil); err != nil {
-		return err
-	}
-	if problems := validation.ValidateCustomResourceDefinition(ctx, &internal); len(problems) > 0 {
-		return fmt.Errorf("it does not make a valid CRD: %w", problems[0])
-	}
-	return nil
 }
