@@ -26,6 +26,9 @@ type Holds struct {
 	// Objects are those that a release concerns: every copy if All is set.
 	Objects []Object
 
+	// unlisted are the namespaces that are held only along with all else. They may be adopted, but not deleted.
+	unlisted []Object
+
 	binding *v1alpha1.WorkspaceBinding
 	record  record.Record
 	cluster *kube.Client
@@ -53,9 +56,12 @@ func FindHolds(ctx context.Context, cluster *kube.Client, name string) (*Holds, 
 		h.NotReady = ready.Message
 	}
 	for _, obj := range slices.Concat(made.Copies, made.Namespaces) {
-		// A namespace is released only once it has been listed with its own reason.
-		if obj.GetDeletionTimestamp() == nil && (marks.Label(obj.Unstructured, marks.Held) != "" || h.All != nil && obj.Resource != kube.Namespaces) {
+		switch {
+		case obj.GetDeletionTimestamp() != nil:
+		case marks.Label(obj.Unstructured, marks.Held) != "", h.All != nil && obj.Resource != kube.Namespaces:
 			h.Objects = append(h.Objects, obj)
+		case h.All != nil:
+			h.unlisted = append(h.unlisted, obj)
 		}
 	}
 	return h, nil
@@ -65,7 +71,11 @@ func FindHolds(ctx context.Context, cluster *kube.Client, name string) (*Holds, 
 // only marks the objects: the agent acts on each after reading the workspace, so
 // a copy whose own original is there, and selected, is never deleted.
 func (h *Holds) Release(ctx context.Context, answer string) error {
-	err := each(ctx, h.Objects, func(ctx context.Context, obj Object) error {
+	objects := h.Objects
+	if answer == marks.ReleaseAdopt {
+		objects = slices.Concat(objects, h.unlisted)
+	}
+	err := each(ctx, objects, func(ctx context.Context, obj Object) error {
 		return patiently(ctx, h.cluster, obj, func(current *unstructured.Unstructured) error {
 			_, err := h.cluster.PatchMetadata(ctx, obj.Resource, current, fields.Map{"annotations": fields.Map{marks.Release: answer}})
 			return err

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
@@ -167,13 +168,13 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 
 func TestNamespaceMadeAgainInAnOutageGetsOldClaimsOnlyByAdoption(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"delete", "adopt", "adopt the claims alone"} {
+	for _, name := range []string{"delete", "adopt", "adopt the claims alone", "adopt the claims alone after a wipe"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tn := newTenant(t, setup{})
 			tn.w.apply(everyDefault[statefulSets])
 			made, why := tn.c.await(claims, "data-it-0"), "Unwitnessed"
-			if name == "adopt the claims alone" {
+			if strings.Contains(name, "alone") {
 				tn.w.delete(statefulSets, "it")
 				tn.c.awaitGone(statefulSets, "it")
 				why = "NotEmpty"
@@ -182,6 +183,11 @@ func TestNamespaceMadeAgainInAnOutageGetsOldClaimsOnlyByAdoption(t *testing.T) {
 				tn.w.global().delete(namespaces, tn.name)
 				tn.w.global().awaitGone(namespaces, tn.name)
 				tn.addNamespace(tn.name).apply(everyDefault[statefulSets])
+				if strings.Contains(name, "wipe") {
+					tn.w.global().delete(targets, tn.name)
+					tn.bind()
+					why = "TargetReplaced"
+				}
 			})
 			tn.awaitBinding(reason("Held", why))
 			if name == "delete" {

@@ -190,11 +190,11 @@ func (k *kind) copyChanged(event informer.Event) {
 // list, which mostly need no write. More are a backlog themselves.
 const fewNewcomers = 200
 
-// requeue queues objects of which it has only the metadata.
-func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inCluster ...iter.Seq[*unstructured.Unstructured]) {
+// requeue queues objects of which it has only the metadata. It returns the originals
+// without a copy, up to one more than fewNewcomers.
+func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inCluster ...iter.Seq[*unstructured.Unstructured]) (uncopied []report.Key) {
 	defer k.pauseBacklog()()
 	k.ordering.verdicts.voidAll()
-	var uncopied []report.Key
 	for obj := range inWorkspace {
 		if marks.IsMirror(obj) {
 			k.mirrorChanged(informer.Event{New: obj, Backlog: true})
@@ -206,11 +206,6 @@ func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inClust
 			uncopied = append(uncopied, key)
 		}
 	}
-	if len(uncopied) <= fewNewcomers && k.listed() {
-		for _, key := range uncopied {
-			k.queue.Promote(key)
-		}
-	}
 	for _, objects := range inCluster {
 		for obj := range objects {
 			if key, ok := k.copyKey(obj); ok {
@@ -220,10 +215,16 @@ func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inClust
 			}
 		}
 	}
+	return uncopied
 }
 
 func (k *kind) requeueAll() {
-	k.requeue(k.originals.MetadataOf(""), k.copies.MetadataOf(k.binding.Name), k.sources.MetadataOf(k.binding.Name))
+	uncopied := k.requeue(k.originals.MetadataOf(""), k.copies.MetadataOf(k.binding.Name), k.sources.MetadataOf(k.binding.Name))
+	if len(uncopied) <= fewNewcomers && k.listed() {
+		for _, key := range uncopied {
+			k.queue.Promote(key)
+		}
+	}
 }
 
 func (k *kind) requeueIn(namespace, clusterNamespace string) {

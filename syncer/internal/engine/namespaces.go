@@ -54,9 +54,9 @@ func (e *Engine) syncNamespace(ctx context.Context, key report.Key) queue.Result
 	switch {
 	case err != nil, mapped != nil && mapped.GetDeletionTimestamp() != nil:
 	case leftOver:
-		if err = e.removeNamespace(ctx, key, mapped, decide.NotEmpty); original != nil {
+		if err = e.removeNamespace(ctx, key, mapped, decide.NotEmpty); original != nil && standing.Serves() {
 			// Nothing else brings the engine back when a copy goes, or is adopted.
-			err = cmp.Or(err, waiting("the end of an earlier namespace of this name, whose copies may need `wsync release`"))
+			err = cmp.Or(err, waiting("an earlier namespace of this name, "+key.ClusterNamespace+" in the cluster, to go; its copies may be held or terminating"))
 			e.waits.setCause(key, err)
 		}
 	case mapped != nil && standing.Role == placement.Elsewhere:
