@@ -60,7 +60,7 @@ type drained struct {
 func (s *stage) drain(ctx context.Context, k kind, count int) (d drained, err error) {
 	d.count = count
 	namespace, err := s.floorNamespace(ctx)
-	if err != nil {
+	if err := cmp.Or(err, s.evenStart(ctx)); err != nil {
 		return d, err
 	}
 	floorCPU := countChildrenCPU()
@@ -76,7 +76,7 @@ func (s *stage) drain(ctx context.Context, k kind, count int) (d drained, err er
 	if d.binding, err = s.bind(ctx, s.workspace); err != nil {
 		return d, err
 	}
-	if err := awaitQuiet(ctx); err != nil {
+	if err := s.evenStart(ctx); err != nil {
 		return d, err
 	}
 	if d.writeLog, err = s.startWriteLog(); err != nil {

@@ -22,6 +22,13 @@ func awaitQuiet(ctx context.Context) error {
 	})
 }
 
+// evenStart has the cluster's server collect its garbage. A collection costs it as much as
+// a thousand writes, and would otherwise fall on the floor or on the agent by chance.
+func (s *stage) evenStart(ctx context.Context) error {
+	_, err := s.cluster.Client.CoreV1().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").DoRaw(ctx)
+	return cmp.Or(err, awaitQuiet(ctx))
+}
+
 // countChildrenCPU returns what tells the CPU that the servers and the agent have taken since.
 func countChildrenCPU() func() (time.Duration, error) {
 	before, beforeErr := childrenCPU()

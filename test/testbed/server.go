@@ -100,7 +100,6 @@ func newServer(ctx context.Context, dir, urlPath string, aliases []string, admin
 		"--audit-policy-file=" + policyFile,
 		"--audit-log-path=" + log.Path,
 		"--audit-log-maxsize=100000", // megabytes: readers do not follow a rotation
-		"--profiling=false",
 		// Without these, open watches hold a shutdown up for a minute.
 		"--shutdown-send-retry-after",
 		"--shutdown-watch-termination-grace-period=1s",
