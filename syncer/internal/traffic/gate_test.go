@@ -135,7 +135,7 @@ func TestARequestThatAPauseOutlastsNamesIt(t *testing.T) {
 		l.answer(http.StatusTooManyRequests, "60")
 		ctx, cancel := context.WithTimeout(live, 20*time.Second)
 		defer cancel()
-		if _, err := l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/b", nil)); !errors.Is(err, errPaused) {
+		if _, err := l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/b", nil)); !errors.Is(err, errPaused) { //nolint:bodyclose // there is no response
 			t.Errorf("got %v", err)
 		}
 	})
