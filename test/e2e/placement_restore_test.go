@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,7 +23,8 @@ func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
 	}
 	kept, raced := &lodging{at: f.west, suffix: "kept"}, &lodging{at: f.west, suffix: "raced"}
 	first := &lodging{at: f.east, suffix: "first"}
-	for _, l := range []*lodging{first, kept, raced} {
+	all := []*lodging{first, kept, raced}
+	for _, l := range all {
 		l.w = f.namespace(l.suffix, "wsync.dev/target: "+l.at.name)
 		l.w.apply(manifests(l)...)
 		l.w.await(jobs, l.suffix, is(".status.active", "1"))
@@ -31,14 +33,13 @@ func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
 			l.copies[r] = l.c.await(r, l.suffix)
 		}
 	}
-	sameAs := func(obj *unstructured.Unstructured) expectation { return is(".metadata.uid", string(obj.GetUID())) }
 	expectAdopted := func(l *lodging) {
 		t.Helper()
 		home(l.w, is(mark("target"), l.at.name))
 		l.w.await(deployments, l.suffix, observed, is(".status.availableReplicas", "1"))
 		l.w.await(jobs, l.suffix, is(".status.active", "1"))
 		for r, before := range l.copies {
-			l.c.await(r, l.suffix, sameAs(before), heldFor(""))
+			l.c.await(r, l.suffix, untouched(before), heldFor(""))
 		}
 	}
 
@@ -48,7 +49,7 @@ func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
 		tn.awaitBinding(reason("Held", "TargetReplaced"))
 		check(t, tn.onTarget("cordon").Err())
 	}
-	for _, l := range []*lodging{first, kept, raced} {
+	for _, l := range all {
 		// Manifests do not name a namespace's home.
 		f.namespace(l.suffix, "").apply(manifests(l)...)
 	}
@@ -70,13 +71,13 @@ func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
 		tn.settle()
 	}
 	for r, before := range raced.copies {
-		raced.c.await(r, raced.suffix, sameAs(before), heldFor("AwaitingRestore"))
+		raced.c.await(r, raced.suffix, untouched(before), heldFor("AwaitingRestore"))
 	}
 
 	// Pinned to its old home, it finds its data there.
 	raced.w.global().patch(namespaces, raced.w.namespace, "metadata: {annotations: {wsync.dev/target-selector: wsync.dev/target="+f.west.name+"}}")
 	for r, before := range raced.copies {
-		raced.c.await(r, raced.suffix, sameAs(before), heldFor(""))
+		raced.c.await(r, raced.suffix, untouched(before), heldFor(""))
 	}
 	f.east.clusterSide(raced.w).await(claims, raced.suffix, heldFor("Moved"))
 	f.east.clusterSide(raced.w).awaitGone(deployments, raced.suffix)
@@ -84,9 +85,7 @@ func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
 	expectAdopted(kept)
 	f.west.settle()
 	raced.w.get(jobs, raced.suffix, reason("Failed", "RunLost"))
-	for name, n := range f.creations(jobs) {
-		if n != 1 {
-			t.Errorf("Job %s was made %d times", name, n)
-		}
+	if made, want := f.creations(jobs), map[string]int{"first": 1, "kept": 1, "raced": 1}; !maps.Equal(made, want) {
+		t.Errorf("Jobs were made %v times, want %v", made, want)
 	}
 }
