@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -45,6 +43,8 @@ var (
 const RequestTimeout = 20 * time.Second
 
 const listTimeout = 3 * RequestTimeout
+
+var errNoName = errors.New("name is required")
 
 // Client talks to one API server.
 type Client struct {
@@ -119,7 +119,7 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 // exchange sends a request about one object, and returns the object in the reply.
 func (c *Client) exchange(ctx context.Context, method string, ref Ref, options runtime.Object, complete func(*rest.Request), subresource ...string) (*unstructured.Unstructured, error) {
 	if ref.Name == "" {
-		return nil, errors.New("name is required")
+		return nil, errNoName
 	}
 	request, err := c.request(method, ref, options, subresource...)
 	if err != nil {
@@ -216,7 +216,8 @@ func (c *Client) Patch(ctx context.Context, ref Ref, kind types.PatchType, patch
 // was read. A nil value removes its key.
 func (c *Client) PatchMetadata(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, metadata map[string]any) (*unstructured.Unstructured, error) {
 	metadata["resourceVersion"] = obj.GetResourceVersion()
-	return c.Patch(ctx, RefTo(resource, obj), types.MergePatchType, map[string]any{"metadata": metadata}, metav1.PatchOptions{})
+	stored, err := c.Patch(ctx, RefTo(resource, obj), types.MergePatchType, map[string]any{"metadata": metadata}, metav1.PatchOptions{})
+	return stored, c.confirmGone(ctx, resource, obj, err)
 }
 
 // ReplaceStatus replaces the whole status of obj, unless obj has changed since it
@@ -245,21 +246,6 @@ func (c *Client) ReplaceEach(ctx context.Context, resource schema.GroupVersionRe
 	return c.Patch(ctx, RefTo(resource, obj), types.JSONPatchType, operations, metav1.PatchOptions{}, subresource...)
 }
 
-// Delete deletes obj, but not a later object of the same name. Dependents go in
-// the background unless options says otherwise.
-func (c *Client) Delete(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, options metav1.DeleteOptions) error {
-	if options.Preconditions == nil {
-		options.Preconditions = &metav1.Preconditions{}
-	}
-	options.Preconditions.UID = new(obj.GetUID())
-	if options.PropagationPolicy == nil {
-		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
-	}
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	return c.at(RefTo(resource, obj)).Delete(ctx, obj.GetName(), options)
-}
-
 // GetPath reads the JSON document at a path of the server.
 func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
@@ -272,31 +258,6 @@ func (c *Client) GetPath(ctx context.Context, path string, into any) error {
 		return fmt.Errorf("the reply to GET %s is not what an API server sends: %w", path, err)
 	}
 	return nil
-}
-
-// IsGone reports whether err is the server's own word that the named object does
-// not exist.
-func IsGone(err error, name string) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return false
-	}
-	s := status.Status()
-	return s.Code == http.StatusNotFound && s.Details != nil && s.Details.Name == name && !apierrors.IsUnexpectedServerError(err)
-}
-
-// RemoveFinalizer takes a finalizer off obj, unless obj has changed since it was
-// read. It sends nothing if obj does not have it.
-func (c *Client) RemoveFinalizer(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, finalizer string) error {
-	if !slices.Contains(obj.GetFinalizers(), finalizer) {
-		return nil
-	}
-	rest := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
-	_, err := c.PatchMetadata(ctx, resource, obj, map[string]any{"finalizers": rest})
-	if IsGone(err, obj.GetName()) {
-		return nil
-	}
-	return err
 }
 
 // ClusterID returns what tells a cluster from all others.

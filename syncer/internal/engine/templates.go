@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -128,14 +129,23 @@ func (e *Engine) settleTemplates(ctx context.Context, key report.Key, mapped *un
 func (e *Engine) removeTemplates(ctx context.Context, key report.Key, dropped []placed) error {
 	for _, p := range dropped {
 		obj, err := e.Cluster.Client.Metadata.Find(ctx, kube.Ref{Resource: p.resource(), Namespace: key.ClusterNamespace, Name: p.Name})
-		if e.ours(obj) != nil && marks.Annotation(obj, marks.Original) == "" {
-			err = e.Cluster.Client.Delete(ctx, p.resource(), obj, metav1.DeleteOptions{})
+		if err != nil && (!apierrors.IsNotFound(err) || e.mayServe(ctx, p.resource())) {
+			return e.inCluster(err)
 		}
-		if err != nil && !apierrors.IsNotFound(err) {
+		if e.ours(obj) == nil || marks.Annotation(obj, marks.Original) != "" {
+			continue
+		}
+		if err := e.Cluster.Client.Delete(ctx, p.resource(), obj, metav1.DeleteOptions{}); err != nil && !kube.IsGone(err, p.Name) {
 			return e.inCluster(err)
 		}
 	}
 	return nil
+}
+
+// mayServe is false only if discovery shows that the cluster lacks a resource.
+func (e *Engine) mayServe(ctx context.Context, resource schema.GroupVersionResource) bool {
+	served, err := e.Cluster.Versions(ctx, resource.GroupResource())
+	return err != nil || slices.ContainsFunc(served, func(api apis.API) bool { return api.Resource == resource })
 }
 
 // provideTemplates also takes the place of a copy that has a template's name.

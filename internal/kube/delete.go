@@ -1,0 +1,101 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/jsonstream"
+)
+
+// This file deletes. A caller that takes a deletion for done waits for a watch to
+// show it, and tries no more. So the reply must be the server's, and not a proxy's.
+
+// Delete deletes obj, but not a later object of the same name. Dependents go in
+// the background unless options says otherwise.
+func (c *Client) Delete(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, options metav1.DeleteOptions) error {
+	if obj.GetName() == "" {
+		return errNoName // the request would be for the whole collection
+	}
+	if options.Preconditions == nil {
+		options.Preconditions = &metav1.Preconditions{}
+	}
+	options.Preconditions.UID = new(obj.GetUID())
+	if options.PropagationPolicy == nil {
+		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	}
+	request, err := c.request(http.MethodDelete, RefTo(resource, obj), &metav1.DeleteOptions{})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	reply, err := readBody(request.Body(&options).Do(ctx))
+	if err != nil {
+		return c.confirmGone(ctx, resource, obj, err)
+	}
+	return readDeletion(reply)
+}
+
+// readDeletion accepts what a server answers: the object, or a status of success.
+func readDeletion(reply []byte) error {
+	decoded, err := jsonstream.Decode(reply)
+	if err != nil {
+		return fmt.Errorf("the reply to a deletion is not an object: %w", err)
+	}
+	if content, _ := decoded.(fields.Map); fields.String(content, "kind") == "Status" && fields.String(content, "status") == metav1.StatusSuccess {
+		return nil
+	}
+	_, err = asObject(decoded)
+	return err
+}
+
+// confirmGone returns the error of a write to obj, but replaces a 404 that the server
+// does not vouch for.
+func (c *Client) confirmGone(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, err error) error {
+	if !IsGone(err, obj.GetName()) {
+		return err
+	}
+	ref := RefTo(resource, obj)
+	switch found, findErr := c.Find(ctx, ref); {
+	case apierrors.IsNotFound(findErr):
+		return fmt.Errorf("cannot tell whether %s is gone: listing it is answered with a 404 too", ref)
+	case findErr != nil:
+		return findErr
+	case found != nil && found.GetUID() == obj.GetUID():
+		return fmt.Errorf("a write to %s is answered with a 404, though it exists", ref)
+	}
+	return err
+}
+
+// IsGone reports whether err says that the named object does not exist. Delete and
+// PatchMetadata say so only if the server has vouched for it.
+func IsGone(err error, name string) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	s := status.Status()
+	return s.Code == http.StatusNotFound && s.Details != nil && s.Details.Name == name && !apierrors.IsUnexpectedServerError(err)
+}
+
+// RemoveFinalizer takes a finalizer off obj, unless obj has changed since it was
+// read. It sends nothing if obj does not have it.
+func (c *Client) RemoveFinalizer(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, finalizer string) error {
+	if !slices.Contains(obj.GetFinalizers(), finalizer) {
+		return nil
+	}
+	rest := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
+	_, err := c.PatchMetadata(ctx, resource, obj, map[string]any{"finalizers": rest})
+	if IsGone(err, obj.GetName()) {
+		return nil
+	}
+	return err
+}
