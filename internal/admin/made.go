@@ -61,7 +61,7 @@ func findMade(ctx context.Context, cluster *kube.Client, binding *v1alpha1.Works
 // findLabelled lists every resource, and says by name why some could not be. It
 // fails if one of listed cannot even be discovered.
 func findLabelled(ctx context.Context, cluster *kube.Client, selector string, listed []string) (labelled []Object, unread map[string]error, err error) {
-	survey, err := apis.Look(ctx, cluster)
+	survey, err := apis.LookStrictly(ctx, cluster)
 	if err != nil {
 		return nil, nil, cluster.Explain("cluster", err)
 	}

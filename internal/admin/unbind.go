@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/chart"
 	"github.com/wsync-dev/wsync/internal/inventory"
@@ -59,7 +59,7 @@ func (u *Unbinding) ownObjects(ctx context.Context) ([]Object, error) {
 		{Resource: chart.ClusterRoles, Name: bind.GrantName(u.Binding.Name)},
 	} {
 		obj, err := u.cluster.Metadata.Find(ctx, ref)
-		if apierrors.IsForbidden(err) && ref.Namespace == "" {
+		if ref.Namespace == "" && u.cluster.LacksRight(ctx, err, "list", ref) {
 			continue // as for bind, rights to roles are optional
 		}
 		if err != nil {
@@ -137,10 +137,9 @@ func (u *Unbinding) delete(ctx context.Context, obj Object) error {
 	if err := u.removeFinalizer(ctx, obj); err != nil {
 		return err
 	}
-	if err := u.cluster.Delete(ctx, obj.Resource, obj, metav1.DeleteOptions{}); !apierrors.IsConflict(err) {
-		return err
-	}
-	return nil // replaced; the next round sees its successor
+	return patiently(ctx, u.cluster, obj, func(current *unstructured.Unstructured) error {
+		return u.cluster.Delete(ctx, obj.Resource, current, metav1.DeleteOptions{})
+	})
 }
 
 // LeaveWorkspace removes the target, its mirrors and the agent's account from the workspace.
@@ -173,14 +172,22 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) 
 			refs = append(refs, manifest.Ref())
 		}
 	}
+	var failures []error
 	for _, ref := range append(refs, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target}) {
-		obj, err := workspace.Get(ctx, ref)
-		if err == nil {
-			err = workspace.Delete(ctx, ref.Resource, obj, metav1.DeleteOptions{})
+		if err := deleteNamed(ctx, workspace, ref); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", ref, workspace.Explain("workspace", err)))
 		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return workspace.Explain("workspace", err)
-		}
+	}
+	return errors.Join(failures...)
+}
+
+func deleteNamed(ctx context.Context, server *kube.Client, ref kube.Ref) error {
+	obj, err := server.Metadata.Find(ctx, ref)
+	if obj == nil {
+		return err
+	}
+	if err := server.Delete(ctx, ref.Resource, obj, metav1.DeleteOptions{}); !kube.IsGone(err, ref.Name) {
+		return err
 	}
 	return nil
 }
@@ -194,11 +201,11 @@ func (u *Unbinding) Finish(ctx context.Context) error {
 	if err == nil {
 		err = each(ctx, own, u.delete)
 	}
-	if err == nil && u.Binding.UID != "" {
-		err = u.cluster.Delete(ctx, v1alpha1.WorkspaceBindings, u.Binding, metav1.DeleteOptions{})
+	if err != nil || u.Binding.UID == "" {
+		return err
 	}
-	if kube.IsGone(err, u.Binding.Name) {
-		return nil
+	if err := u.cluster.Delete(ctx, v1alpha1.WorkspaceBindings, u.Binding, metav1.DeleteOptions{}); !kube.IsGone(err, u.Binding.Name) {
+		return err
 	}
-	return err
+	return nil
 }

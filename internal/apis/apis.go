@@ -36,11 +36,22 @@ type Survey struct {
 	client *kube.Client
 	groups []metav1.APIGroup
 	served map[schema.GroupVersion]versionResult
+	strict bool
 }
 
 type versionResult struct {
 	apis []API
 	err  error
+}
+
+// LookStrictly starts a survey for a caller that acts on what is missing. To it, a
+// version that the server lists, and answers with a 404, is unknown and not empty.
+func LookStrictly(ctx context.Context, client *kube.Client) (*Survey, error) {
+	survey, err := Look(ctx, client)
+	if err == nil {
+		survey.strict = true
+	}
+	return survey, err
 }
 
 // Look starts a survey.
@@ -125,8 +136,8 @@ func Path(gv schema.GroupVersion) string {
 func (s *Survey) read(ctx context.Context, gv schema.GroupVersion) ([]API, error) {
 	var list metav1.APIResourceList
 	if err := s.client.GetPath(ctx, Path(gv), &list); err != nil {
-		if apierrors.IsNotFound(err) && gv.Group != "" {
-			return nil, nil // its last CRD has just gone
+		if apierrors.IsNotFound(err) && gv.Group != "" && !s.strict {
+			return nil, nil // its last CRD has just gone, or its first is not established
 		}
 		return nil, fmt.Errorf("discovering %s: %w", gv, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -19,4 +20,16 @@ func (c *Client) Allowed(ctx context.Context, right authorizationv1.ResourceAttr
 	}
 	allowed, _, err := unstructured.NestedBool(review.Object, "status", "allowed")
 	return allowed, err
+}
+
+// LacksRight reports whether err is a 403 that the server, when asked, puts down to a
+// missing right. A proxy may send one too, and so does a server that is starting.
+func (c *Client) LacksRight(ctx context.Context, err error, verb string, ref Ref) bool {
+	if !apierrors.IsForbidden(err) {
+		return false
+	}
+	allowed, err := c.Allowed(ctx, authorizationv1.ResourceAttributes{
+		Verb: verb, Group: ref.Resource.Group, Resource: ref.Resource.Resource, Namespace: ref.Namespace, Name: ref.Name,
+	})
+	return err == nil && !allowed
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
@@ -51,7 +50,7 @@ func (i Importer) Ensure(ctx context.Context, inCluster, inWorkspace []apis.API)
 	ref := kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(inCluster[0].Resource.GroupResource())}
 	existing, err := i.Workspace.Metadata.Find(ctx, ref)
 	switch {
-	case apierrors.IsForbidden(err) && len(inWorkspace) > 0:
+	case len(inWorkspace) > 0 && i.Workspace.LacksRight(ctx, err, "list", ref):
 		return Outcome{}, nil // then it was not imported with these rights either
 	case err != nil:
 		return Outcome{}, err

@@ -2,10 +2,12 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -67,7 +69,7 @@ func (r *runner) retireResources(ctx context.Context, binding *v1alpha1.Workspac
 			continue
 		}
 		err := r.retire(ctx, schema.ParseGroupResource(reported.Name))
-		if apierrors.IsForbidden(err) {
+		if errors.Is(err, errRefused) {
 			r.log.Warn("cannot remove finalizers from a resource that is no longer listed", "resource", reported.Name, "cause", err)
 		} else if err != nil {
 			return fmt.Errorf("removing finalizers from %s, which is no longer listed: %w", reported.Name, err)
@@ -76,17 +78,35 @@ func (r *runner) retireResources(ctx context.Context, binding *v1alpha1.Workspac
 	return nil
 }
 
+// errRefused marks a 403 that will last. The resource then leaves the status, and is not tried again.
+var errRefused = errors.New("the cluster refuses")
+
 func (r *runner) retire(ctx context.Context, resource schema.GroupResource) error {
 	versions, err := r.cluster.Versions(ctx, resource)
 	if err != nil || len(versions) == 0 || !versions[0].Watchable() {
 		return err
 	}
-	list, err := r.config.Cluster.Metadata.List(ctx, kube.Ref{Resource: versions[0].Resource}, metav1.ListOptions{LabelSelector: marks.Selector(r.name)})
+	cluster, all := r.config.Cluster, kube.Ref{Resource: versions[0].Resource}
+	list, err := cluster.Metadata.List(ctx, all, metav1.ListOptions{LabelSelector: marks.Selector(r.name)})
+	if cluster.LacksRight(ctx, err, "list", all) {
+		return fmt.Errorf("%w: %w", errRefused, err)
+	}
 	if err != nil {
 		return err
 	}
 	for i := range list.Items {
-		if err := r.config.Cluster.RemoveFinalizer(ctx, versions[0].Resource, &list.Items[i], marks.Finalizer); err != nil {
+		remove := func() error { return cluster.RemoveFinalizer(ctx, all.Resource, &list.Items[i], marks.Finalizer) }
+		err := remove()
+		if apierrors.IsForbidden(err) {
+			// Admission shows in no review. It is what refuses again once the server answers one.
+			if _, err := cluster.Allowed(ctx, authorizationv1.ResourceAttributes{Verb: "patch", Group: resource.Group, Resource: resource.Resource}); err != nil {
+				return err
+			}
+			if err = remove(); apierrors.IsForbidden(err) {
+				return fmt.Errorf("%w: %w", errRefused, err)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func (c *Cluster) ask(ctx context.Context, question func(*apis.Survey) ([]apis.A
 	c.surveyMu.Lock()
 	defer c.surveyMu.Unlock()
 	if time.Since(c.surveyedAt) > surveyMaxAge {
-		survey, err := apis.Look(ctx, c.Client)
+		survey, err := apis.LookStrictly(ctx, c.Client)
 		if err != nil {
 			return nil, c.Client.Explain("cluster", err)
 		}

@@ -2,8 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -62,7 +63,7 @@ func (e *Engine) descent(ctx context.Context, key report.Key, obj *unstructured.
 	for _, ref := range owners {
 		ownerKey, owner, err := e.findOwner(ctx, key, ref)
 		switch {
-		case apierrors.IsForbidden(err):
+		case errors.Is(err, errNoSight):
 			tenants, root = e.traced(key, obj)
 		case err != nil:
 			return false, nil, e.inCluster(err)
@@ -90,6 +91,8 @@ func (e *Engine) traced(key report.Key, obj *unstructured.Unstructured) (bool, *
 	return false, nil
 }
 
+var errNoSight = errors.New("the agent has no right to see the owner")
+
 // findOwner reads an owner from the cluster, unless a cache has it.
 func (e *Engine) findOwner(ctx context.Context, owned report.Key, ref metav1.OwnerReference) (report.Key, *unstructured.Unstructured, error) {
 	if k := e.kindOf(ref); k != nil {
@@ -106,7 +109,11 @@ func (e *Engine) findOwner(ctx context.Context, owned report.Key, ref metav1.Own
 	if api.Namespaced {
 		key = e.key(key.Resource, owned.Namespace, ref.Name)
 	}
-	owner, err := e.Cluster.Client.Metadata.Find(ctx, kube.Ref{Resource: api.Resource, Namespace: key.ClusterNamespace, Name: key.Name})
+	at := kube.Ref{Resource: api.Resource, Namespace: key.ClusterNamespace, Name: key.Name}
+	owner, err := e.Cluster.Client.Metadata.Find(ctx, at)
+	if e.Cluster.Client.LacksRight(ctx, err, "list", at) {
+		err = fmt.Errorf("%w: %w", errNoSight, err)
+	}
 	return key, owner, err
 }
 

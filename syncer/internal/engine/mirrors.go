@@ -253,14 +253,27 @@ func (r *reflection) write(ctx context.Context, in render.MirrorInput) (changed 
 		if apierrors.IsForbidden(err) {
 			err = fmt.Errorf("%w (if the agent lacks the right, `wsync bind` grants it)", err)
 		}
-	} else if stored, err = r.replace(ctx, desired, update.MirrorChanges(desired, r.mirror)); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
-		update.MarkRefused(desired)
-		stored, err = r.replace(ctx, desired, fields.Map{})
+	} else {
+		stored, err = r.rewrite(ctx, desired)
 	}
 	if changed = err == nil && versionOf(stored) != versionOf(r.mirror); changed {
 		r.wroteMirror("mirror")
 	}
 	return changed, err
+}
+
+// rewrite updates the mirror, or only its metadata if the workspace refuses the rest.
+func (r *reflection) rewrite(ctx context.Context, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	changes := update.MirrorChanges(desired, r.mirror)
+	stored, err := r.replace(ctx, desired, changes)
+	if apierrors.IsForbidden(err) {
+		stored, err = r.replace(ctx, desired, changes) // admission will say so again
+	}
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		update.MarkRefused(desired)
+		return r.replace(ctx, desired, fields.Map{})
+	}
+	return stored, err
 }
 
 func (r *reflection) replace(ctx context.Context, desired *unstructured.Unstructured, body fields.Map) (*unstructured.Unstructured, error) {

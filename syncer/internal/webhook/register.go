@@ -11,7 +11,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -147,8 +146,9 @@ func (w *Webhook) configuration(bundle []byte) *admissionv1.MutatingWebhookConfi
 // Unregister removes what an agent with the webhook on has left, and which would
 // otherwise refuse every pod.
 func Unregister(ctx context.Context, client *kube.Client, name string) error {
-	current, err := client.Metadata.Find(ctx, kube.Ref{Resource: configurations, Name: name})
-	if apierrors.IsForbidden(err) {
+	ref := kube.Ref{Resource: configurations, Name: name}
+	current, err := client.Metadata.Find(ctx, ref)
+	if client.LacksRight(ctx, err, "list", ref) {
 		return nil // an agent that never had a webhook needs no right to one
 	}
 	if err != nil || marks.Annotation(current, marks.Hashes) == "" {
