@@ -67,7 +67,7 @@ Given the workspace too, it removes the target and the agent's account there.`,
 		if workspaceClient == nil {
 			say(out, "The target and the agent's account stay in the workspace, which was not given (--from-kubeconfig).")
 		} else if err := unbinding.LeaveWorkspace(ctx, workspaceClient); err != nil {
-			warnings = append(warnings, "the target and the agent's account stay in the workspace: "+err.Error())
+			warnings = append(warnings, "not all of the target and the agent's account is removed from the workspace: "+err.Error())
 		}
 		for _, warning := range warnings {
 			say(cmd.ErrOrStderr(), "warning: %s", warning)

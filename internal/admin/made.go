@@ -58,17 +58,21 @@ func findMade(ctx context.Context, cluster *kube.Client, binding *v1alpha1.Works
 	return sortOut(labelled, binding.Name), nil
 }
 
+// crdSettling waits out the moment in which discovery lists a CRD that is coming or going.
+var crdSettling = wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}
+
 // findLabelled lists every resource, and says by name why some could not be. It
 // fails if one of listed cannot even be discovered.
 func findLabelled(ctx context.Context, cluster *kube.Client, selector string, listed []string) (labelled []Object, unread map[string]error, err error) {
-	survey, err := apis.LookStrictly(ctx, cluster)
-	if err != nil {
-		return nil, nil, cluster.Explain("cluster", err)
-	}
-	for _, name := range listed {
-		if _, err := survey.Versions(ctx, schema.ParseGroupResource(name)); err != nil {
-			return nil, nil, cluster.Explain("cluster", err)
+	var survey *apis.Survey
+	if err := retry.OnError(crdSettling, apierrors.IsNotFound, func() (err error) {
+		survey, err = apis.LookStrictly(ctx, cluster)
+		for i := 0; err == nil && i < len(listed); i++ {
+			_, err = survey.Versions(ctx, schema.ParseGroupResource(listed[i]))
 		}
+		return err
+	}); err != nil {
+		return nil, nil, cluster.Explain("cluster", err)
 	}
 	all, _ := survey.All(ctx)
 	unread = map[string]error{}

@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/wsync-dev/wsync/internal/chart"
 	"github.com/wsync-dev/wsync/internal/inventory"
+	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/naming"
@@ -83,11 +86,19 @@ func (u *Unbinding) Remove(ctx context.Context) (kept []string, err error) {
 	if err := each(ctx, u.Made.Credentials, u.delete); err != nil {
 		return nil, err
 	}
+	settling := crdSettling
 	for _, namespace := range u.Made.Namespaces {
 		if namespace.GetDeletionTimestamp() != nil {
 			continue
 		}
-		contents, err := inventory.Take(ctx, u.cluster, u.Binding.Name, namespace.GetName())
+		var contents inventory.Contents
+		err := retry.OnError(settling, apierrors.IsNotFound, func() (err error) {
+			contents, err = inventory.Take(ctx, u.cluster, u.Binding.Name, namespace.GetName())
+			return err
+		})
+		if apierrors.IsNotFound(err) {
+			settling.Steps = 1 // it lasts, so the other namespaces do not wait for it again
+		}
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
@@ -183,6 +194,12 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) 
 
 func deleteNamed(ctx context.Context, server *kube.Client, ref kube.Ref) error {
 	obj, err := server.Metadata.Find(ctx, ref)
+	if apierrors.IsNotFound(err) && ref.Resource == v1alpha1.SyncTargets {
+		// A wiped workspace has lost the CRD too.
+		if crd, err := server.Metadata.Find(ctx, kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(ref.Resource.GroupResource())}); crd == nil && err == nil {
+			return nil
+		}
+	}
 	if obj == nil {
 		return err
 	}

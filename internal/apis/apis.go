@@ -45,7 +45,8 @@ type versionResult struct {
 }
 
 // LookStrictly starts a survey for a caller that acts on what is missing. To it, a
-// version that the server lists, and answers with a 404, is unknown and not empty.
+// version that the server lists, and answers with a 404, is unknown and not empty,
+// unless its CRDs bear that out.
 func LookStrictly(ctx context.Context, client *kube.Client) (*Survey, error) {
 	survey, err := Look(ctx, client)
 	if err == nil {
@@ -136,7 +137,7 @@ func Path(gv schema.GroupVersion) string {
 func (s *Survey) read(ctx context.Context, gv schema.GroupVersion) ([]API, error) {
 	var list metav1.APIResourceList
 	if err := s.client.GetPath(ctx, Path(gv), &list); err != nil {
-		if apierrors.IsNotFound(err) && gv.Group != "" && !s.strict {
+		if apierrors.IsNotFound(err) && gv.Group != "" && (!s.strict || s.neverEstablished(ctx, gv)) {
 			return nil, nil // its last CRD has just gone, or its first is not established
 		}
 		return nil, fmt.Errorf("discovering %s: %w", gv, err)

@@ -6,14 +6,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kinds"
@@ -34,19 +30,10 @@ type Contents struct {
 
 // Take reads every resource in a namespace of the cluster. It fails if one
 // cannot be read, since unknown is not empty.
-func Take(ctx context.Context, cluster *kube.Client, binding, namespace string) (contents Contents, err error) {
+func Take(ctx context.Context, cluster *kube.Client, binding, namespace string) (Contents, error) {
 	if err := gainSight(ctx, cluster, binding, namespace); err != nil {
 		return Contents{}, err
 	}
-	// While a CRD comes or goes, discovery lists what is not served.
-	err = retry.OnError(wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}, apierrors.IsNotFound, func() (err error) {
-		contents, err = read(ctx, cluster, binding, namespace)
-		return err
-	})
-	return contents, err
-}
-
-func read(ctx context.Context, cluster *kube.Client, binding, namespace string) (Contents, error) {
 	survey, err := apis.LookStrictly(ctx, cluster)
 	if err != nil {
 		return Contents{}, err

@@ -19,6 +19,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/syncer/internal/traffic"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
 const (
@@ -49,6 +50,8 @@ type connectionState struct {
 	// of the agent's token, and podAddress that of checking the pods' address.
 	contact, renewal, podAddress error
 	tunnel                       report.Tunnel
+	// retiring are the resources, no longer listed, whose finalizers are yet to go.
+	retiring []v1alpha1.ResourceStatus
 }
 
 func (c *connection) update(change func(*connectionState)) {
@@ -97,7 +100,8 @@ func (c *connection) connect(parent context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(token.Load(ctx), c.keeper.Reload(ctx), c.retireResources(ctx, binding)); err != nil {
+	c.retireResources(ctx, binding.Status.Resources)
+	if err := cmp.Or(token.Load(ctx), c.keeper.Reload(ctx)); err != nil {
 		return err
 	}
 	c.update(func(s *connectionState) { s.workspace, s.target = workspace, binding.Spec.SyncTarget })
@@ -125,6 +129,7 @@ func (c *connection) connect(parent context.Context) error {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { c.keepBeating(ctx, monitor, token) })
 	tasks.Go(func() { c.keepTunnels(ctx, token) })
+	tasks.Go(func() { c.keepRetiring(ctx) })
 	syncing.Run(ctx)
 	tasks.Wait()
 	return context.Cause(ctx)

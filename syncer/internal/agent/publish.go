@@ -85,10 +85,14 @@ func describeNaming(mapper naming.Mapper) *v1alpha1.Naming {
 }
 
 func (r *runner) publishBinding(ctx context.Context) error {
-	snapshot, generation, _, err := r.snapshot()
+	snapshot, generation, state, err := r.snapshot()
 	binding := r.bindings.Get("", r.name)
 	if err != nil || binding == nil || binding.GetGeneration() != generation {
 		return errStarting
+	}
+	if snapshot.Progress != nil {
+		// Not on the target, whose resources tell placement what it can take.
+		snapshot.Progress.Resources = append(snapshot.Progress.Resources, state.retiring...)
 	}
 	status, err := snapshot.Publish(ctx, r.config.Cluster, v1alpha1.WorkspaceBindings, binding)
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
