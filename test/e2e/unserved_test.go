@@ -51,7 +51,8 @@ func TestCRDThatIsNeverEstablishedBlocksNothing(t *testing.T) {
 	gadgets := "gadgets." + w.group
 	tn.c.global().apply(strings.ReplaceAll(w.serving("v1", "v2").crd(), "widgets", "gadgets"))
 	eventually(t, func(context.Context) error {
-		groups, err := tn.c.Client.Discovery().ServerGroups()
+		// Aggregated discovery, which the agent does not use, leaves it out.
+		groups, err := tn.c.Client.Discovery().WithLegacy().ServerGroups()
 		if err == nil && !slices.Contains(metav1.ExtractGroupVersions(groups), w.group+"/v2") {
 			return errors.New("v2 is not listed")
 		}
