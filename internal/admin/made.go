@@ -42,28 +42,40 @@ type Made struct {
 	Credentials []Object
 	// Nameservers are the Services by which its pods reach `wsync dns`.
 	Nameservers []Object
+	// Unread tells of resources that the agent has yet to let go of, and that may have more.
+	Unread []error
 }
 
 // findMade looks through every resource, since the binding may be gone or may
 // have listed more in the past. Only trouble with those that it lists is an error.
 func findMade(ctx context.Context, cluster *kube.Client, binding *v1alpha1.WorkspaceBinding) (Made, error) {
 	listed := append(render.ResourceNames(binding), "namespaces", "secrets", "configmaps")
-	labelled, unread, err := findLabelled(ctx, cluster, marks.Selector(binding.Name), listed)
+	var reported []string
+	for _, resource := range binding.Status.Resources {
+		reported = append(reported, resource.Name)
+	}
+	labelled, unread, err := findLabelled(ctx, cluster, marks.Selector(binding.Name), listed, reported...)
 	for _, name := range listed {
 		err = cmp.Or(err, unread[name])
 	}
 	if err != nil {
 		return Made{}, err
 	}
-	return sortOut(labelled, binding.Name), nil
+	made := sortOut(labelled, binding.Name)
+	for _, name := range reported {
+		if unread[name] != nil {
+			made.Unread = append(made.Unread, unread[name])
+		}
+	}
+	return made, nil
 }
 
 // crdSettling waits out the moment in which discovery lists a CRD that is coming or going.
 var crdSettling = wait.Backoff{Steps: 6, Duration: 100 * time.Millisecond, Factor: 2}
 
 // findLabelled lists every resource, and says by name why some could not be. It
-// fails if one of listed cannot even be discovered.
-func findLabelled(ctx context.Context, cluster *kube.Client, selector string, listed []string) (labelled []Object, unread map[string]error, err error) {
+// fails if one of listed cannot even be discovered; for one of hinted it only says so.
+func findLabelled(ctx context.Context, cluster *kube.Client, selector string, listed []string, hinted ...string) (labelled []Object, unread map[string]error, err error) {
 	var survey *apis.Survey
 	if err := retry.OnError(crdSettling, apierrors.IsNotFound, func() (err error) {
 		survey, err = apis.LookStrictly(ctx, cluster)
@@ -76,6 +88,11 @@ func findLabelled(ctx context.Context, cluster *kube.Client, selector string, li
 	}
 	all, _ := survey.All(ctx)
 	unread = map[string]error{}
+	for _, name := range hinted {
+		if _, err := survey.Versions(ctx, schema.ParseGroupResource(name)); err != nil {
+			unread[name] = fmt.Errorf("finding %s: %w", name, cluster.Explain("cluster", err))
+		}
+	}
 	for _, api := range all {
 		if !api.Watchable() || api.Name == "events" {
 			continue

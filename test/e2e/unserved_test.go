@@ -16,22 +16,64 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
+// removeBrokenJobs takes Jobs off a binding that has two running, while requests for them meet a fault.
+func removeBrokenJobs(t *testing.T, fault proxy.Fault, match proxy.Match) *tenant {
+	t.Helper()
+	tn := newTenant(t, setup{proxied: true})
+	for _, name := range []string{"first", "second"} {
+		tn.w.apply(job(name, "hold"))
+		tn.w.await(jobs, name, is(".status.ready", "1"))
+	}
+	tn.whileDown(func() {
+		tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}")
+		tn.cProxy.Set(fault, func(r proxy.Request) bool { return r.Resource == jobs.Resource }, match)
+	})
+	tn.awaitBinding(reason("Ready", "ResourcesFailing"), says("Ready", "jobs.batch: it is no longer listed"))
+	return tn
+}
+
+func anyRequest(proxy.Request) bool { return true }
+
 func TestRemovedResourceThatIsBrokenFailsAlone(t *testing.T) {
 	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.w.apply(job("run", "hold"))
-	tn.w.await(jobs, "run", is(".status.ready", "1"))
-	tn.cProxy.Set(proxy.Status(http.StatusServiceUnavailable), func(r proxy.Request) bool { return r.Resource == jobs.Resource })
-	tn.whileDown(func() { tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}") })
-	tn.awaitBinding(reason("Ready", "ResourcesFailing"), says("Ready", "jobs.batch: it is no longer listed"))
-	tn.w.global().await(targets, tn.name, is(".status.resources[*].name", "configmaps"))
+	for name, row := range map[string]struct {
+		fault proxy.Fault
+		match proxy.Match
+		// second is whether the second Job is let go of in spite of the fault.
+		second bool
+		says   string
+	}{
+		"503":      {fault: proxy.Status(http.StatusServiceUnavailable), match: anyRequest, says: "Service Unavailable"},
+		"stall":    {fault: proxy.Stall(), match: anyRequest, says: "under way"},
+		"one copy": {fault: proxy.Status(http.StatusBadRequest), match: func(r proxy.Request) bool { return r.Name == "first" }, second: true, says: "Bad Request"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tn := removeBrokenJobs(t, row.fault, row.match)
+			tn.awaitBinding(says("Ready", row.says))
+			tn.w.global().await(targets, tn.name, is(".status.resources[*].name", "configmaps"))
+			if row.second {
+				tn.c.await(jobs, "second", is(".metadata.finalizers", ""))
+			}
 
-	tn.whileDown(func() { tn.w.apply(configMap("cm", "")) })
-	tn.c.await(configMaps, "cm")
-	tn.c.get(jobs, "run", has(".metadata.finalizers", "wsync.dev/"))
-	tn.cProxy.Clear()
-	tn.c.await(jobs, "run", is(".metadata.finalizers", ""))
-	tn.awaitBinding(condition("Ready", "True"), is(".status.resources[*].name", "configmaps"))
+			tn.whileDown(func() { tn.w.apply(configMap("cm", "")) })
+			tn.c.await(configMaps, "cm")
+			tn.c.get(jobs, "first", has(".metadata.finalizers", "wsync.dev/"))
+			tn.cProxy.Clear()
+			tn.c.await(jobs, "first", is(".metadata.finalizers", ""))
+			tn.awaitBinding(condition("Ready", "True"), is(".status.resources[*].name", "configmaps"))
+		})
+	}
+}
+
+func TestUnbindWarnsOfARemovedResourceThatIsBroken(t *testing.T) {
+	t.Parallel()
+	tn := removeBrokenJobs(t, proxy.Status(http.StatusServiceUnavailable), anyRequest)
+	result := wsync(t, "", "unbind", tn.name, "--yes", "--keep-workloads", "--kubeconfig", tn.cProxy.Kubeconfig)
+	check(t, result.Err())
+	contains(t, result.Stderr, "unbind again", "listing jobs.batch")
+	tn.admin("unbind", "--yes", "--keep-workloads")
+	tn.c.get(jobs, "first", is(".metadata.finalizers", ""))
 }
 
 // The cluster is the test's own, as such a CRD upsets everybody's discovery.

@@ -72,6 +72,7 @@ func (c *connection) start(ctx context.Context) {
 	var done sync.WaitGroup
 	c.stop = func() { cancel(); done.Wait() }
 	done.Go(func() {
+		c.startRetiring(ctx, &done)
 		for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
 			err := c.connect(ctx)
 			if ctx.Err() != nil {
@@ -100,7 +101,6 @@ func (c *connection) connect(parent context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.retireResources(ctx, binding.Status.Resources)
 	if err := cmp.Or(token.Load(ctx), c.keeper.Reload(ctx)); err != nil {
 		return err
 	}
@@ -129,7 +129,6 @@ func (c *connection) connect(parent context.Context) error {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { c.keepBeating(ctx, monitor, token) })
 	tasks.Go(func() { c.keepTunnels(ctx, token) })
-	tasks.Go(func() { c.keepRetiring(ctx) })
 	syncing.Run(ctx)
 	tasks.Wait()
 	return context.Cause(ctx)
