@@ -14,6 +14,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
+	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
 func (s side) strategicPatch(ctx context.Context, name, patch string, subresource ...string) error {
@@ -59,18 +60,21 @@ func TestGatewayMergesPatches(t *testing.T) {
 		tn.w.get(deployments, "applied", is(podContainers+"[*].name", "main"), is(podContainers+"[0].args[*]", "serve"),
 			is(".metadata.selfLink", ""), is(`.metadata.managedFields[?(@.manager!="wsync-agent")].manager`, "kubectl-client-side-apply"))
 
-		events, err := writes.Next()
-		check(t, err)
-		var patches int
-		for _, event := range events.Where(on(deployments, "")) {
-			if event.Verb == "patch" && strings.HasPrefix(event.UserAgent, "kubectl") {
-				if patches++; strings.Contains(string(event.Request), `"$`) || !strings.Contains(string(event.Request), `"resourceVersion"`) {
-					t.Errorf("the workspace was sent %s", event.Request)
-				}
+		var patches audit.Events
+		eventually(t, func(context.Context) error {
+			events, err := writes.Next()
+			patches = append(patches, events.Where(on(deployments, ""), func(e audit.Event) bool {
+				return e.Verb == "patch" && strings.HasPrefix(e.UserAgent, "kubectl")
+			})...)
+			if err == nil && len(patches) < 4 {
+				err = fmt.Errorf("the audit log has %d of kubectl's 4 patches", len(patches))
 			}
-		}
-		if patches < 4 {
-			t.Errorf("the audit log has %d of kubectl's 4 patches", patches)
+			return err
+		})
+		for _, patch := range patches {
+			if sent := string(patch.Request); strings.Contains(sent, `"$`) || !strings.Contains(sent, `"resourceVersion"`) {
+				t.Errorf("the workspace was sent %s", sent)
+			}
 		}
 	})
 	tn.run("helm", func(_ *testing.T, tn *tenant) { helmLifeCycle(tn, "client", false, "--server-side=false") })

@@ -287,6 +287,7 @@ func (tn *tenant) expectQuiet() {
 // expectMadeOnce checks that the cluster has seen one creation of an object, ever.
 func (tn *tenant) expectMadeOnce(r resource, name string) {
 	tn.t.Helper()
+	tn.c.first(audit.Event.Created, on(r, name)) // an object can be read before its creation is logged
 	events, err := tn.c.Audit.All()
 	check(tn.t, err)
 	if made := events.Where(audit.Event.Created, on(r, name), func(e audit.Event) bool { return e.Namespace == tn.c.namespace }); len(made) != 1 {
