@@ -24,13 +24,16 @@ type object struct {
 	memo           memo
 	// occupant is what a live read found under the copy's name, if not a copy.
 	occupant *unstructured.Unstructured
+	// copyKnown is whether the copies had been listed before copy was read. Asked
+	// afterwards, a list that came in between would make the copy look missing.
+	copyKnown bool
 
 	live, clusterSweeps, workspaceSweeps, holdsData bool
 }
 
 // cached gathers a key's two sides from the caches.
 func (k *kind) cached(key report.Key) *object {
-	o := &object{kind: k, key: key}
+	o := &object{kind: k, key: key, copyKnown: k.copies.Health().Listed()}
 	// The copy first: an original that is then missing has its witness in place.
 	o.setCopy(k.copies.Get(key.ClusterNamespace, key.Name))
 	if !k.stray(key) {

@@ -81,7 +81,7 @@ func (o *object) step(ctx context.Context) (queue.Result, error) {
 	switch {
 	case !duty.known && o.original != nil:
 		return queue.Result{}, nil // its namespace has yet to reach the cache, or to be claimed
-	case !o.copies.Health().Listed():
+	case !o.copyKnown:
 		if err := o.trouble(); err != nil && duty.selected {
 			return queue.Result{}, &problem{Problem: report.Problem{Reason: events.Unavailable, Message: o.resource.String() + ": " + err.Error(), Passing: true}}
 		}
