@@ -70,10 +70,12 @@ func (o *object) awaitLater() error {
 	return linger
 }
 
-// copiesListed reports whether every resource that works has been listed.
+// copiesListed reports whether every resource that works has been listed, and has its copies in the graph.
 func (e *Engine) copiesListed() bool {
 	all := e.kinds()
-	return len(all) == len(e.Renderer.Resources) && !slices.ContainsFunc(all, func(k *kind) bool { return !k.listed() && k.trouble() == nil })
+	return len(all) == len(e.Renderer.Resources) && !slices.ContainsFunc(all, func(k *kind) bool {
+		return (!k.listed() || !k.hearing.copies.Load()) && k.trouble() == nil
+	})
 }
 
 // fate says what becomes of a copy. To one that is moving to another target, those

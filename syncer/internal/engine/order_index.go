@@ -27,11 +27,11 @@ type ordering struct {
 	outcomes outcomes
 }
 
-// hearing tells how far the graph of originals can be trusted for one kind.
+// hearing tells how far the graphs can be trusted for one kind.
 type hearing struct {
-	// indexed is set once the first list is in the graph, which is after it is in the cache.
-	indexed atomic.Bool
-	// since is when the cache's health last changed for the better, in Unix nanoseconds.
+	// Each is set once the first list is in its graph, which is after it is in the cache.
+	originals, copies atomic.Bool
+	// since is when the originals' health last changed for the better, in Unix nanoseconds.
 	since atomic.Int64
 }
 
@@ -69,17 +69,18 @@ func (k *kind) asOriginal(key report.Key, obj *unstructured.Unstructured) *unstr
 // followOrder must subscribe before the handlers that queue work.
 func (k *kind) followOrder() {
 	k.tasks.cleanups = append(k.tasks.cleanups, func() {
-		k.hearing.indexed.Store(false)
+		k.hearing.originals.Store(false)
+		k.hearing.copies.Store(false)
 		k.ordering.originals.DropKind(k.groupKind())
 		k.ordering.copies.DropKind(k.groupKind())
 	})
 	k.tasks.subscribe(k.originals, informer.Handler{Object: k.indexOriginal, Health: func() {
 		if health := k.originals.Health(); health.Listed() && health.Err == nil {
 			k.hearing.since.Store(time.Now().UnixNano())
-			k.hearing.indexed.Store(true)
+			k.hearing.originals.Store(true)
 		}
 	}})
-	k.tasks.subscribe(k.copies, informer.Handler{Object: k.indexCopy, Binding: k.binding.Name})
+	k.tasks.subscribe(k.copies, informer.Handler{Object: k.indexCopy, Primed: func() { k.hearing.copies.Store(true) }, Binding: k.binding.Name})
 }
 
 func (k *kind) indexOriginal(event informer.Event) {
@@ -165,7 +166,7 @@ func (e *Engine) unheard() (resource schema.GroupResource, found bool) {
 		}
 		switch health := k.originals.Health(); {
 		case k.workspace.Resource.Empty():
-		case health.Err != nil && health.FailedAt.Before(lastNews), health.Err == nil && !k.hearing.indexed.Load():
+		case health.Err != nil && health.FailedAt.Before(lastNews), health.Err == nil && !k.hearing.originals.Load():
 			return resource, true
 		}
 	}

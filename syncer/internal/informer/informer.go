@@ -76,6 +76,8 @@ type Handler struct {
 	Health func()
 	// Listing is called before it is told of a list, and what that returns afterwards.
 	Listing func() (done func())
+	// Primed is called once, when it has been told of all that a list had.
+	Primed func()
 	// Binding, if set, limits Object to what is, or just was, labelled as that binding's.
 	Binding string
 }

@@ -145,11 +145,15 @@ func metadata(entries []entry) iter.Seq[*unstructured.Unstructured] {
 func (i *Informer) Subscribe(handler Handler) (cancel func()) {
 	i.mu.Lock()
 	i.handlers = append(slices.Clone(i.handlers), &handler)
+	listed := i.health.Listed()
 	i.mu.Unlock()
 	if handler.Object != nil {
 		for _, e := range i.entriesOf(handler.Binding) {
 			handler.Object(Event{New: e.object(), Backlog: true})
 		}
+	}
+	if listed && handler.Primed != nil {
+		handler.Primed()
 	}
 	return func() {
 		i.mu.Lock()
@@ -212,7 +216,7 @@ func (i *Informer) reuse(namespace, name string, listed entry) entry {
 // replace is called, like update and remove, by Run's goroutine alone.
 func (i *Informer) replace(listed table) {
 	i.mu.Lock()
-	before, handlers := i.objects, i.handlers
+	before, handlers, first := i.objects, i.handlers, !i.health.Listed()
 	// In the same step, so that nobody sees the gaps and not that they are new.
 	i.objects, i.health.ListedAt = listed, time.Now()
 	i.mu.Unlock()
@@ -234,6 +238,11 @@ func (i *Informer) replace(listed table) {
 			if _, kept := listed[namespace][name]; !kept {
 				change{old: old}.notify(handlers, true)
 			}
+		}
+	}
+	for _, handler := range handlers {
+		if first && handler.Primed != nil {
+			handler.Primed()
 		}
 	}
 	notifyHealth(handlers)
