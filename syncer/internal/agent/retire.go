@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/render"
@@ -39,41 +40,66 @@ func (c *connection) startRetiring(ctx context.Context, tasks *sync.WaitGroup) {
 		return
 	}
 	c.update(func(s *connectionState) { s.retiring = pending })
-	firstTry, tried := context.WithTimeout(ctx, retirePatience)
-	tasks.Go(func() {
-		for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
-			failing := c.retireAll(ctx, c.current().retiring)
-			c.update(func(s *connectionState) { s.retiring = failing })
-			tried()
-			if len(failing) == 0 || !sleep(ctx, delay) {
-				return
+	tried := make(chan struct{}, len(pending))
+	for _, resource := range pending {
+		tasks.Go(func() {
+			firstTry := sync.OnceFunc(func() { tried <- struct{}{} })
+			for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+				done := c.tryRetiring(ctx, resource.Name)
+				firstTry()
+				if done || !sleep(ctx, delay) {
+					return
+				}
 			}
+		})
+	}
+	patience := time.After(retirePatience)
+	for range pending {
+		select {
+		case <-tried:
+		case <-patience:
+			return
 		}
-	})
-	<-firstTry.Done()
+	}
 }
 
 func retiring(name, why string) v1alpha1.ResourceStatus {
 	return v1alpha1.ResourceStatus{Name: name, Error: report.Shorten("it is no longer listed, but its copies may still have finalizers: " + why)}
 }
 
-func (r *runner) retireAll(ctx context.Context, pending []v1alpha1.ResourceStatus) (failing []v1alpha1.ResourceStatus) {
-	for _, resource := range pending {
-		err := r.retire(ctx, schema.ParseGroupResource(resource.Name))
-		if errors.Is(err, errRefused) {
-			r.log.Warn("cannot remove finalizers from a resource that is no longer listed", "resource", resource.Name, "cause", err)
-		} else if err != nil {
-			failing = append(failing, retiring(resource.Name, r.config.Cluster.Explain("cluster", err).Error()))
-		}
+// tryRetiring keeps the resource's entry in the status up to date.
+func (c *connection) tryRetiring(ctx context.Context, name string) (done bool) {
+	note := func(err error) {
+		c.update(func(s *connectionState) {
+			s.retiring = slices.Clone(s.retiring) // readers have the old one
+			i := slices.IndexFunc(s.retiring, func(r v1alpha1.ResourceStatus) bool { return r.Name == name })
+			if err == nil {
+				s.retiring = slices.Delete(s.retiring, i, i+1)
+			} else {
+				s.retiring[i] = retiring(name, c.config.Cluster.Explain("cluster", err).Error())
+			}
+		})
 	}
-	return failing
+	err := c.retire(ctx, schema.ParseGroupResource(name), note)
+	if errors.Is(err, errRefused) {
+		c.log.Warn("cannot remove finalizers from a resource that is no longer listed", "resource", name, "cause", err)
+		err = nil
+	}
+	note(err)
+	return err == nil
 }
 
 // errRefused marks a 403 that will last. The resource then leaves the status, and is not tried again.
 var errRefused = errors.New("the cluster refuses")
 
-func (r *runner) retire(ctx context.Context, resource schema.GroupResource) error {
-	versions, err := r.cluster.Versions(ctx, resource)
+// retire tries every copy. As that is slow when requests time out, it tells of the first failure at once.
+func (r *runner) retire(ctx context.Context, resource schema.GroupResource, tell func(error)) error {
+	// Not the survey that the bindings share, which an API that hangs would keep locked.
+	survey, err := apis.LookStrictly(ctx, r.config.Cluster)
+	if err != nil {
+		return err
+	}
+	versions, err := survey.Versions(ctx, resource)
 	if err != nil || len(versions) == 0 || !versions[0].Watchable() {
 		return err
 	}
@@ -87,10 +113,15 @@ func (r *runner) retire(ctx context.Context, resource schema.GroupResource) erro
 	}
 	var failed, refused error
 	for i := range list.Items {
-		if err := r.letGo(ctx, all.Resource, &list.Items[i]); errors.Is(err, errRefused) {
+		switch err := r.letGo(ctx, all.Resource, &list.Items[i]); {
+		case errors.Is(err, errRefused):
 			refused = cmp.Or(refused, err)
-		} else {
+		case err != nil:
 			failed = cmp.Or(failed, err)
+			tell(failed)
+			if !sleep(ctx, firstRetry) { // spares a server that is in trouble
+				return failed
+			}
 		}
 	}
 	return cmp.Or(failed, refused)
