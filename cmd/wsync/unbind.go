@@ -64,9 +64,6 @@ Given the workspace too, it removes the target and the agent's account there.`,
 		if err != nil {
 			return err
 		}
-		for _, err := range unbinding.Made.Unread {
-			warnings = append(warnings, "copies with finalizers may be left, so unbind again once this is over: "+err.Error())
-		}
 		if workspaceClient == nil {
 			say(out, "The target and the agent's account stay in the workspace, which was not given (--from-kubeconfig).")
 		} else if err := unbinding.LeaveWorkspace(ctx, workspaceClient); err != nil {

@@ -50,10 +50,7 @@ type Made struct {
 // have listed more in the past. Only trouble with those that it lists is an error.
 func findMade(ctx context.Context, cluster *kube.Client, binding *v1alpha1.WorkspaceBinding) (Made, error) {
 	listed := append(render.ResourceNames(binding), "namespaces", "secrets", "configmaps")
-	var reported []string
-	for _, resource := range binding.Status.Resources {
-		reported = append(reported, resource.Name)
-	}
+	reported := reportedResources(binding)
 	labelled, unread, err := findLabelled(ctx, cluster, marks.Selector(binding.Name), listed, reported...)
 	for _, name := range listed {
 		err = cmp.Or(err, unread[name])
@@ -68,6 +65,14 @@ func findMade(ctx context.Context, cluster *kube.Client, binding *v1alpha1.Works
 		}
 	}
 	return made, nil
+}
+
+// reportedResources include those that are no longer listed, and may still have our finalizers.
+func reportedResources(binding *v1alpha1.WorkspaceBinding) (names []string) {
+	for _, resource := range binding.Status.Resources {
+		names = append(names, resource.Name)
+	}
+	return names
 }
 
 // crdSettling waits out the moment in which discovery lists a CRD that is coming or going.

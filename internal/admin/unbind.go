@@ -209,8 +209,12 @@ func deleteNamed(ctx context.Context, server *kube.Client, ref kube.Ref) error {
 	return nil
 }
 
-// Finish deletes the binding, last of all, so that a second try finds its way.
+// Finish deletes the binding, last of all, so that a second try finds its way. It
+// fails while the binding's status is the only record of copies that may be left.
 func (u *Unbinding) Finish(ctx context.Context) error {
+	if err := errors.Join(u.Made.Unread...); err != nil {
+		return fmt.Errorf("copies with finalizers may be left, so the binding stays, out of service; run the same command again once this is over: %w", err)
+	}
 	own, err := u.ownObjects(ctx)
 	if u.detached {
 		own = slices.DeleteFunc(own, func(obj Object) bool { return obj.Resource == kube.Leases })

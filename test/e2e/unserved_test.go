@@ -66,14 +66,36 @@ func TestRemovedResourceThatIsBrokenFailsAlone(t *testing.T) {
 	}
 }
 
-func TestUnbindWarnsOfARemovedResourceThatIsBroken(t *testing.T) {
+func TestRemovedResourcesAreLetGoOfSideBySide(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{proxied: true})
+	tn.w.apply(job("job", "hold"))
+	tn.w.await(jobs, "job", is(".status.ready", "1"))
+	tn.whileDown(func() {
+		tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}")
+		tn.cProxy.Set(proxy.Stall(), func(r proxy.Request) bool { return r.Path == "/apis/batch/v1" })
+	})
+	// "Under way" lasts until the first request times out.
+	tn.awaitBinding(says("Ready", "under way"), is(".status.resources[*].name", "configmaps jobs.batch cronjobs.batch"))
+	tn.w.apply(configMap("cm", ""))
+	tn.c.await(configMaps, "cm")
+	tn.cProxy.Clear()
+	tn.c.await(jobs, "job", is(".metadata.finalizers", ""))
+}
+
+func TestUnbindKeepsTheRecordOfARemovedResourceThatIsBroken(t *testing.T) {
 	t.Parallel()
 	tn := removeBrokenJobs(t, proxy.Status(http.StatusServiceUnavailable), anyRequest)
-	result := wsync(t, "", "unbind", tn.name, "--yes", "--keep-workloads", "--kubeconfig", tn.cProxy.Kubeconfig)
-	check(t, result.Err())
-	contains(t, result.Stderr, "unbind again", "listing jobs.batch")
+	for range 2 {
+		result := wsync(t, "", "unbind", tn.name, "--yes", "--keep-workloads", "--kubeconfig", tn.cProxy.Kubeconfig)
+		if result.Err() == nil {
+			t.Fatalf("unbind should have failed:\n%s", result.Stdout)
+		}
+		contains(t, result.Stderr, "run the same command again", "listing jobs.batch")
+	}
 	tn.admin("unbind", "--yes", "--keep-workloads")
 	tn.c.get(jobs, "first", is(".metadata.finalizers", ""))
+	tn.c.global().awaitGone(bindings, tn.name)
 }
 
 // The cluster is the test's own, as such a CRD upsets everybody's discovery.
@@ -112,6 +134,9 @@ func TestCRDThatIsNeverEstablishedBlocksNothing(t *testing.T) {
 	tn.configure("resources: [configmaps]")
 	tn.w.global().delete(namespaces, spare)
 	tn.awaitBinding(says("Synced", "discovering "+w.group+"/v1"))
+	cleanUp := wsync(t, "", "uninstall", "--clean-up-only", "--yes", "--kubeconfig", tn.cProxy.Kubeconfig)
+	check(t, cleanUp.Err())
+	contains(t, cleanUp.Stderr, "finalizers may be left: finding "+gadgets)
 	tn.cProxy.Clear()
 	tn.awaitReady()
 	tn.c.global().awaitGone(namespaces, mapped)
