@@ -24,7 +24,13 @@ type fleet struct {
 
 func newFleet(t *testing.T, workspace *testbed.Endpoint, resources string) fleet {
 	t.Helper()
-	east := newTenant(t, setup{workspace: workspace, spec: resources + ", variables: {site: east}"})
+	return fleetWith(newTenant(t, setup{workspace: workspace, spec: resources + ", variables: {site: east}"}), resources)
+}
+
+// fleetWith binds another cluster to a tenant's workspace.
+func fleetWith(east *tenant, resources string) fleet {
+	t, workspace := east.t, east.setup.workspace
+	t.Helper()
 	west := prepareTenant(t, setup{
 		workspace: workspace, cluster: otherCluster(t), spec: resources + ", variables: {site: west}",
 		bindArgs: []string{"--namespace-selector", "tenant=" + east.name},

@@ -73,7 +73,7 @@ func TestRemovedResourcesAreLetGoOfSideBySide(t *testing.T) {
 	tn.w.await(jobs, "job", is(".status.ready", "1"))
 	tn.whileDown(func() {
 		tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}")
-		tn.cProxy.Set(proxy.Stall(), func(r proxy.Request) bool { return r.Path == "/apis/batch/v1" })
+		tn.cProxy.Set(proxy.Stall(), discoversJobs)
 	})
 	// "Under way" lasts until the first request times out.
 	tn.awaitBinding(says("Ready", "under way"), is(".status.resources[*].name", "configmaps jobs.batch cronjobs.batch"))

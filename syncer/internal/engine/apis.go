@@ -31,6 +31,10 @@ type pairing struct {
 	schemaPaths []string
 	// unusable is why the resource cannot be synced.
 	unusable error
+	// undiscovered is set if that is only because a side has yet to say what it serves.
+	undiscovered bool
+	// unwatched is where the cluster may have copies of an unusable resource.
+	unwatched apis.API
 }
 
 func (p pairing) same(other pairing) bool {
@@ -39,7 +43,7 @@ func (p pairing) same(other pairing) bool {
 		status, scale bool
 	}
 	of := func(api apis.API) identity { return identity{api.Resource, api.HasStatus, api.HasScale} }
-	return of(p.cluster) == of(other.cluster) && of(p.workspace) == of(other.workspace) &&
+	return of(p.cluster) == of(other.cluster) && of(p.workspace) == of(other.workspace) && of(p.unwatched) == of(other.unwatched) &&
 		p.workspaceCRD == other.workspaceCRD && slices.Equal(p.schemaPaths, other.schemaPaths) && fmt.Sprint(p.unusable) == fmt.Sprint(other.unusable)
 }
 
@@ -87,7 +91,7 @@ func (e *Engine) survey(ctx context.Context) (well bool) {
 		running := e.kind(resource)
 		switch {
 		case err != nil && running == nil:
-			e.replaceKind(ctx, resource, pairing{unusable: err})
+			e.replaceKind(ctx, resource, pairing{unusable: err, undiscovered: true})
 		case err != nil:
 			// Not knowing is no reason to stop what runs.
 		case running == nil || !running.same(next):
@@ -141,11 +145,15 @@ func match(inCluster, inWorkspace []apis.API) pairing {
 	default:
 		return pairing{cluster: cluster, workspace: workspace}
 	}
+	p := pairing{unusable: unusable}
 	if len(inWorkspace) > 0 && inWorkspace[0].Watchable() {
 		// Its originals are still watched, so that each can be told why it waits.
-		return pairing{workspace: inWorkspace[0], unusable: unusable}
+		p.workspace = inWorkspace[0]
 	}
-	return pairing{unusable: unusable}
+	if len(inCluster) > 0 && inCluster[0].Watchable() {
+		p.unwatched = inCluster[0]
+	}
+	return p
 }
 
 // findCRD reads the CRD behind a resource. A built-in one has no UID.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -131,13 +132,25 @@ func (k *kind) counterpart(key report.Key, obj *unstructured.Unstructured) *unst
 
 // translateOwners fills in the mirror's owners. It reports false, and has the source
 // looked at again, while one of them is yet to be shown or is on its way out. One
-// that will never be shown is left out.
+// that will never be shown is left out. So is one whose resource is in trouble, until
+// that is over, unless the mirror has it already.
 func (r *reflection) translateOwners(ctx context.Context, in *render.MirrorInput) (settled bool, err error) {
 	for _, ref := range r.source.GetOwnerReferences() {
 		k := r.kindOf(ref)
 		if k == nil {
 			if r.awaitsKind(ref) {
 				return false, waiting("the first list of every resource")
+			}
+			if r.mayBeUnusable(ref) {
+				if r.unsure = true; r.hasOwnerLike(ref) {
+					return false, nil
+				}
+			}
+			continue
+		}
+		if !k.listed() {
+			if r.unsure = true; k.trouble() == nil || r.hasOwnerLike(ref) {
+				return false, nil
 			}
 			continue
 		}
@@ -179,12 +192,20 @@ func (e *Engine) awaitsKind(owner metav1.OwnerReference) bool {
 	return false
 }
 
+// mayBeUnusable reports whether an owner may be of a listed resource that cannot be
+// synced for now. Only discovery could tell that resource's kind.
+func (e *Engine) mayBeUnusable(owner metav1.OwnerReference) bool {
+	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
+	return slices.ContainsFunc(e.kinds(), func(k *kind) bool { return k.unusable != nil && k.resource.Group == group })
+}
+
+func (r *reflection) hasOwnerLike(ref metav1.OwnerReference) bool {
+	return r.mirror != nil && slices.ContainsFunc(r.mirror.GetOwnerReferences(), func(has metav1.OwnerReference) bool { return has.Kind == ref.Kind })
+}
+
 // dueToBeShown reports whether an owner, which is nil if the cache lacks it, can be
 // expected to get a counterpart.
 func (k *kind) dueToBeShown(ctx context.Context, key report.Key, owner *unstructured.Unstructured) (bool, error) {
-	if !k.listed() {
-		return k.trouble() == nil, nil
-	}
 	if !k.mirrored || k.ledger.Shows(mirrorKey(key)) {
 		return false, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,6 +43,8 @@ type reflection struct {
 	// surplus is set if the source has another mirror, as after a write whose reply was lost.
 	surplus     bool
 	live, swept bool
+	// unsure is set if a resource in trouble may hide an owner. Its recovery brings no event here.
+	unsure bool
 }
 
 // mirrorKey keeps a mirror's problems and waits apart from those of an original of
@@ -137,7 +140,7 @@ func (k *kind) syncMirror(ctx context.Context, key report.Key) (result queue.Res
 	}
 	if err == nil {
 		k.ledger.Forget(key)
-		return queue.Result{}
+		return queue.Result{Retry: r.unsure}
 	}
 	subject := r.mirror
 	if subject == nil {
@@ -221,6 +224,9 @@ func (r *reflection) show(ctx context.Context) error {
 	} else {
 		tenants, root, err := r.descent(ctx, r.key, r.source, maxGenerations)
 		if r.root = root; err != nil || !tenants {
+			// Labels may trace it to a copy that is not cached yet.
+			r.unsure = marks.Label(r.source, marks.Workspace) == r.binding.Name &&
+				slices.ContainsFunc(r.kinds(), func(k *kind) bool { return k.undiscovered || k.unusable == nil && !k.listed() })
 			return err
 		}
 		if in.Name = r.freeName(); in.Name == "" {

@@ -119,7 +119,7 @@ func (e *Engine) stepClaim(ctx context.Context, fleet placement.Fleet, original 
 	}
 	switch {
 	case s.Busy:
-		return waiting(fmt.Sprintf("runs to end before target %q hands the namespace over: %s", e.me(), strings.Join(running, ", ")))
+		return e.waitingForRuns(running)
 	case standing.Role == placement.Leaving:
 		return waiting(fmt.Sprintf("a target to take the namespace over from %q: one that is eligible, alive and not cordoned", e.me()))
 	case standing.Role == placement.Unplaced && len(standing.Members) > 0:
@@ -155,18 +155,25 @@ func (e *Engine) storeClaim(ctx context.Context, key report.Key, original *unstr
 		return e.inWorkspace(err)
 	}
 	fleet, namespace := placement.ReadFleet(targets), placement.ReadNamespace(original)
+	var unwatched []string
 	if slices.Contains(namespace.Claim, e.me()) {
 		e.claiming.starts.Lock()
 		running, err := e.runsUnderWay(key, func(k *kind) ([]*unstructured.Unstructured, error) {
 			return listAll(ctx, e.Cluster.Client, kube.Ref{Resource: k.cluster.Resource, Namespace: key.ClusterNamespace})
 		})
 		e.claiming.starts.Unlock()
+		if err == nil {
+			unwatched, err = e.unwatchedRuns(ctx, key)
+		}
 		if err != nil {
 			return e.inCluster(err)
 		}
-		s.Busy = len(running) > 0
+		s.Busy = len(running)+len(unwatched) > 0
 	}
 	claim := fleet.Next(namespace, s)
+	if slices.Equal(claim, namespace.Claim) && len(unwatched) > 0 {
+		return e.waitingForRuns(unwatched)
+	}
 	if slices.Equal(claim, namespace.Claim) {
 		return waiting("the caches to catch up")
 	}
@@ -176,35 +183,4 @@ func (e *Engine) storeClaim(ctx context.Context, key report.Key, original *unstr
 	e.wrote(key, "claim")
 	e.Log.Info("placed a namespace", "namespace", key.Namespace, "targets", strings.Join(claim, ","))
 	return nil
-}
-
-// runsUnderWay names the copies in a namespace that must end before it can move:
-// runs whose originals do not show their end, and schedules that may start one.
-func (e *Engine) runsUnderWay(key report.Key, copies func(*kind) ([]*unstructured.Unstructured, error)) (names []string, err error) {
-	for _, resource := range e.Renderer.Resources {
-		k, traits := e.kind(resource), e.Renderer.Kind(resource)
-		switch {
-		case !traits.Single(), k != nil && (k.unusable != nil || !k.cluster.Namespaced):
-			continue
-		case k == nil || !k.listed():
-			names = append(names, resource.String())
-			continue
-		}
-		found, err := copies(k)
-		if err != nil {
-			return nil, err
-		}
-		for _, obj := range found {
-			o := k.cached(e.key(resource, key.Namespace, obj.GetName()))
-			if o.setCopy(obj); !o.paired() {
-				continue
-			}
-			if traits.Run != nil && !o.finished(o.original) ||
-				traits.Schedule && (!fields.Bool(obj.Object, "spec", "suspend") || !fields.Empty(statusOf(obj)["active"])) {
-				names = append(names, marks.OriginalRef(resource, obj.GetName()))
-			}
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }

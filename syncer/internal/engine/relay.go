@@ -85,7 +85,7 @@ func (r *relay) sync(ctx context.Context, key report.Key) queue.Result {
 	about := metav1.OwnerReference{APIVersion: event.InvolvedObject.APIVersion, Kind: event.InvolvedObject.Kind}
 	k := r.kindOf(about)
 	if k == nil {
-		return queue.Result{Retry: r.awaitsKind(about)}
+		return queue.Result{Retry: r.awaitsKind(about) || r.mayBeUnusable(about)}
 	}
 	subject := r.subject(k, key, marks.Annotation(mapped, marks.Namespace), event)
 	if subject == nil || r.limiter.Wait(ctx) != nil {

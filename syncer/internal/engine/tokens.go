@@ -137,7 +137,8 @@ func (e *Engine) stepToken(ctx context.Context, key tokenKey) (queue.Result, err
 func (e *Engine) tokenAwaited(key tokenKey) bool {
 	for _, resource := range e.Renderer.Resources {
 		k := e.kind(resource)
-		if e.Renderer.Kind(resource).Pod == nil && (k == nil || len(e.Renderer.PodTemplatePaths(resource, k.schemaPaths)) == 0) {
+		unknownSchema := !kinds.BuiltIn(resource) && (k == nil || k.undiscovered)
+		if !unknownSchema && e.Renderer.Kind(resource).Pod == nil && (k == nil || len(e.Renderer.PodTemplatePaths(resource, k.schemaPaths)) == 0) {
 			continue
 		}
 		if k == nil || !k.listed() {
