@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
-// In these tests an agent starts while the workspace fails for Jobs. It must not conclude that there are none.
+// In these tests an agent starts while the workspace fails for one resource. It must not conclude that there are no such objects.
 
 func discoversJobs(r proxy.Request) bool { return r.Path == "/apis/batch/v1" }
 
@@ -76,4 +77,34 @@ func drainWithoutSightOfJobs(t *testing.T, code int) {
 	old.patch(pods, old.awaitOne(pods, "job-name=long").GetName(), "metadata: {annotations: {testbed.wsync.test/outcome: succeed}}")
 	home(w, is(mark("target"), f.west.name))
 	w.get(jobs, "long", condition("Complete", "True"))
+}
+
+// failDiscoveryBriefly lasts for some seconds, as the agent backs off.
+func (tn *tenant) failDiscoveryBriefly(path string) {
+	tn.wProxy.Set(proxy.Status(http.StatusConflict), func(r proxy.Request) bool { return r.Path == path }, proxy.First(6))
+}
+
+func TestMassDeletionCountsAResourceThatIsDiscoveredLate(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{proxied: true, spec: only("configmaps", "cronjobs.batch") + ", massDeletion: {count: 1, percent: 50}"})
+	tn.w.apply(configMap("cm", ""), cronJob("nightly"))
+	kept := tn.c.await(configMaps, "cm")
+	tn.c.await(cronJobs, "nightly")
+	tn.whileDown(func() {
+		tn.w.delete(configMaps, "cm")
+		tn.w.delete(cronJobs, "nightly")
+		tn.failDiscoveryBriefly("/apis/batch/v1")
+	})
+	tn.awaitBinding(reason("Held", "MassDeletion"), is(".status.counts.held", "2"))
+	tn.c.get(configMaps, "cm", untouched(kept))
+}
+
+func TestWavesWaitForAResourceThatIsDiscoveredLate(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{proxied: true, spec: only("configmaps", "jobs.batch")})
+	tn.whileDown(func() {
+		tn.w.apply(inWave(job("first", "succeed"), 0, "app"), inWave(configMap("second", ""), 1, "app"))
+		tn.failDiscoveryBriefly("/apis/batch/v1")
+	})
+	inSequence(t, tn.c.first(audit.Event.Created, on(jobs, "first")), tn.c.first(audit.Event.Created, on(configMaps, "second")))
 }

@@ -99,6 +99,8 @@ func (e *Engine) survey(ctx context.Context) (well bool) {
 		}
 		if err == nil {
 			e.kind(resource).setImportFailure(importFailures[resource])
+		} else {
+			e.kind(resource).discoveryFailedAt.Store(time.Now().UnixNano())
 		}
 		well = well && err == nil && e.kind(resource).trouble() == nil
 	}

@@ -61,6 +61,8 @@ func listsSettled(kinds []*kind) bool {
 	for _, k := range kinds {
 		originals, copies := k.originals.Health(), k.copies.Health()
 		switch {
+		case k.mayYetBeDiscovered(lastList):
+			return false
 		case k.unusable != nil:
 		case originals.Err != nil && originals.FailedAt.Before(lastList):
 			return false

@@ -64,8 +64,8 @@ func (e *Engine) unwatchedRuns(ctx context.Context, key report.Key) (names []str
 			return nil, err
 		}
 		for _, obj := range found {
-			// Finished ones too: their originals may not show it.
-			if marks.IsCopy(obj, k.resource, e.binding.Name) {
+			// Finished ones too, as their originals may not show it. Deleting one is the way out.
+			if !going(obj) && marks.IsCopy(obj, k.resource, e.binding.Name) {
 				names = append(names, marks.OriginalRef(k.resource, obj.GetName()))
 			}
 		}

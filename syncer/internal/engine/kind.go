@@ -5,6 +5,7 @@ import (
 	"iter"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,6 +36,8 @@ type kind struct {
 	usesAccounts      atomic.Bool
 	importFailure     atomic.Pointer[error]
 	hearing           hearing
+	// discoveryFailedAt is in Unix nanoseconds.
+	discoveryFailedAt atomic.Int64
 
 	// sources stays empty unless mirrored is set. Mirrors are cached with the originals.
 	mirrored    bool
@@ -100,6 +103,12 @@ func (k *kind) trouble() error {
 
 // listed reports whether both caches have been filled.
 func (k *kind) listed() bool { return k.originals.Health().Listed() && k.copies.Health().Listed() }
+
+// mayYetBeDiscovered reports whether it is too early to go on without an undiscovered
+// resource: the engine is starting, or it has not been tried since the others' last list.
+func (k *kind) mayYetBeDiscovered(lastList time.Time) bool {
+	return k.undiscovered && (time.Since(k.createdAt) < startupPatience || time.Unix(0, k.discoveryFailedAt.Load()).Before(lastList))
+}
 
 func (k *kind) healthChanged() {
 	if k.trouble() != nil {

@@ -199,6 +199,11 @@ func (e *Engine) mayBeUnusable(owner metav1.OwnerReference) bool {
 	return slices.ContainsFunc(e.kinds(), func(k *kind) bool { return k.unusable != nil && k.resource.Group == group })
 }
 
+func (e *Engine) anyUnlisted() bool {
+	all := e.kinds()
+	return len(all) < len(e.Renderer.Resources) || slices.ContainsFunc(all, func(k *kind) bool { return !k.listed() })
+}
+
 func (r *reflection) hasOwnerLike(ref metav1.OwnerReference) bool {
 	return r.mirror != nil && slices.ContainsFunc(r.mirror.GetOwnerReferences(), func(has metav1.OwnerReference) bool { return has.Kind == ref.Kind })
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -222,11 +221,11 @@ func (r *reflection) show(ctx context.Context) error {
 	if r.mirror != nil {
 		in.Name = r.mirror.GetName()
 	} else {
+		// Labels may trace it to a copy that is not cached yet.
+		untraced := marks.Label(r.source, marks.Workspace) == r.binding.Name && r.anyUnlisted()
 		tenants, root, err := r.descent(ctx, r.key, r.source, maxGenerations)
 		if r.root = root; err != nil || !tenants {
-			// Labels may trace it to a copy that is not cached yet.
-			r.unsure = marks.Label(r.source, marks.Workspace) == r.binding.Name &&
-				slices.ContainsFunc(r.kinds(), func(k *kind) bool { return k.undiscovered || k.unusable == nil && !k.listed() })
+			r.unsure = untraced
 			return err
 		}
 		if in.Name = r.freeName(); in.Name == "" {

@@ -33,6 +33,13 @@ func (e *Engine) hasMoved(key report.Key) bool {
 	return moved(e.mappedNamespace(key))
 }
 
+// knowsWhatMoved reports whether hasMoved can be trusted. Claims are what is mostly
+// kept, so it does not go on without them, as it does without another resource that fails.
+func (e *Engine) knowsWhatMoved() bool {
+	k := e.kind(kinds.Claims)
+	return e.allListed() && (k == nil || k.copies.Health().Listed() || k.unusable != nil && !k.undiscovered)
+}
+
 // claimsGo reports whether the tenant has asked for the claims to go with a drain.
 func (e *Engine) claimsGo() bool {
 	fleet := e.ownFleet()

@@ -74,7 +74,7 @@ func (o *object) awaitLater() error {
 func (e *Engine) copiesListed() bool {
 	all := e.kinds()
 	return len(all) == len(e.Renderer.Resources) && !slices.ContainsFunc(all, func(k *kind) bool {
-		return (!k.listed() || !k.hearing.copies.Load()) && k.trouble() == nil
+		return (!k.listed() || !k.hearing.copies.Load()) && k.trouble() == nil || k.mayYetBeDiscovered(time.Time{})
 	})
 }
 

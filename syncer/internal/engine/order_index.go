@@ -161,7 +161,7 @@ func (e *Engine) unheard() (resource schema.GroupResource, found bool) {
 	}
 	for _, resource := range e.Renderer.Resources {
 		k := e.kind(resource)
-		if k == nil {
+		if k == nil || k.mayYetBeDiscovered(lastNews) {
 			return resource, true
 		}
 		switch health := k.originals.Health(); {

@@ -94,6 +94,9 @@ func (e *Engine) stepClaim(ctx context.Context, fleet placement.Fleet, original 
 		return &problem{Problem: report.Problem{Reason: events.Refused, Message: "the namespace stays where it is: " + namespace.Err.Error()}}
 	}
 	key := namespaceKey(namespace.Name, e.Mapper.Namespace(namespace.Name))
+	if len(standing.Members) == 0 && e.mappedNamespace(key) != nil && !e.knowsWhatMoved() {
+		return errUnlisted
+	}
 	s := placement.Situation{
 		Me: e.me(), Alive: func(string) bool { return false }, Load: e.load,
 		Holds: len(standing.Members) == 0 && e.holds(key, original),
@@ -157,6 +160,7 @@ func (e *Engine) storeClaim(ctx context.Context, key report.Key, original *unstr
 	fleet, namespace := placement.ReadFleet(targets), placement.ReadNamespace(original)
 	var unwatched []string
 	if slices.Contains(namespace.Claim, e.me()) {
+		before := e.kinds()
 		e.claiming.starts.Lock()
 		running, err := e.runsUnderWay(key, func(k *kind) ([]*unstructured.Unstructured, error) {
 			return listAll(ctx, e.Cluster.Client, kube.Ref{Resource: k.cluster.Resource, Namespace: key.ClusterNamespace})
@@ -167,6 +171,10 @@ func (e *Engine) storeClaim(ctx context.Context, key report.Key, original *unstr
 		}
 		if err != nil {
 			return e.inCluster(err)
+		}
+		// A resource that was paired anew meanwhile may have been in neither answer.
+		if slices.ContainsFunc(e.kinds(), func(k *kind) bool { return !slices.Contains(before, k) }) {
+			return waiting("the caches to catch up")
 		}
 		s.Busy = len(running)+len(unwatched) > 0
 	}

@@ -137,7 +137,7 @@ func (e *Engine) stepToken(ctx context.Context, key tokenKey) (queue.Result, err
 func (e *Engine) tokenAwaited(key tokenKey) bool {
 	for _, resource := range e.Renderer.Resources {
 		k := e.kind(resource)
-		unknownSchema := !kinds.BuiltIn(resource) && (k == nil || k.undiscovered)
+		unknownSchema := !kinds.BuiltIn(resource) && (k == nil || k.undiscovered || !k.unwatched.Resource.Empty())
 		if !unknownSchema && e.Renderer.Kind(resource).Pod == nil && (k == nil || len(e.Renderer.PodTemplatePaths(resource, k.schemaPaths)) == 0) {
 			continue
 		}
