@@ -231,6 +231,7 @@ func TestRejectedObjectSaysWhyAndRecovers(t *testing.T) {
 	tn.w.awaitWarning("web", "Rejected", "exceeded quota")
 	tn.c.await(configMaps, "fine")
 	tn.w.global().await(targets, tn.name, is(".status.failing[0].name", "web"), condition("Synced", "False"))
+	tn.awaitBinding(is(".status.failing[0].name", "web"))
 	contains(t, tn.admin("status"), "failing: services "+tn.name+"/web", "exceeded quota")
 	tn.c.delete(gvr("", "v1", "resourcequotas"), "q")
 	tn.c.await(services, "web")
