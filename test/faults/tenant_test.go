@@ -34,9 +34,8 @@ const (
 // patience bounds each wait for the agent. It is well above the agent's longest backoff.
 const patience = 2 * time.Minute
 
-// restPatience also outlasts the five minutes for which the cluster's Job controller waits on a pod that
-// it made for an earlier Job of the same name.
-const restPatience = patience + 5*time.Minute
+// restPatience also outlasts a stall of the cluster's Job controller.
+const restPatience = patience + traffic.JobStall
 
 // tenant is one seed: a binding under faults and a bystander, served by one agent.
 type tenant struct {

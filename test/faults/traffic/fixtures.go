@@ -126,7 +126,7 @@ func (t *Traffic) FinishRuns(ctx context.Context) error {
 			break
 		}
 	}
-	return nil
+	return t.wakeStalledJobs(ctx)
 }
 
 // Mend frees the name that was taken. It also deletes a claim in full view of the agent, which
