@@ -63,6 +63,9 @@ type Kind struct {
 	// Show turns a duplicate of a source into a body that a workspace accepts.
 	Show     func(body fields.Map) error
 	Revision *Revision
+	// Selector returns the spec.selector that Kubernetes would generate for an original,
+	// or nil if the tenant has chosen one.
+	Selector func(original *unstructured.Unstructured) fields.Map
 	// Decided returns what the cluster assigned, as annotations.
 	Decided func(obj fields.Map) map[string]string
 	// ReturnsLabels is set if originals get the labels that controllers give copies.
@@ -130,7 +133,7 @@ var table = map[string]Kind{
 	"pods": {
 		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, FitStatus: fitPodStatus, Show: showPod, Decided: decidedForPod,
 	},
-	"replicationcontrollers": {Pod: template},
+	"replicationcontrollers": {Pod: template, Selector: replicationControllerSelector},
 	"deployments.apps":       {Pod: template, Prepare: dropping(annotation(revisionAnnotation)), FitStatus: fitCollisionCount, RolledOut: deploymentRolledOut},
 	"replicasets.apps":       {Pod: template, Revision: &Revision{revisionAnnotation, "pod-template-hash"}, RolledOut: replicaSetRolledOut},
 	"statefulsets.apps": {
@@ -140,7 +143,7 @@ var table = map[string]Kind{
 	"daemonsets.apps": {
 		Pod: template, Prepare: dropping(annotation("deprecated.daemonset.template.generation")), FitStatus: fitCollisionCount, RolledOut: daemonSetRolledOut,
 	},
-	"jobs.batch":     {Pod: template, Run: &jobRun, Prepare: prepareJob, FitStatus: fitJobStatus, Show: showJob},
+	"jobs.batch":     {Pod: template, Run: &jobRun, Prepare: prepareJob, FitStatus: fitJobStatus, Show: showJob, Selector: jobSelector},
 	"cronjobs.batch": {Pod: at("spec", "jobTemplate", "spec", "template"), FitStatus: fitCronJobStatus, Schedule: true},
 
 	"pipelineruns.tekton.dev": {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
