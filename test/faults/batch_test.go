@@ -69,9 +69,10 @@ func (b *batch) run(t *testing.T, sum *totals) {
 	lap("at rest")
 	must(t, serverErr)
 
-	inWorkspace, err := b.workspace.Audit.All()
+	// Not by All, which would keep each batch's events until the last is over.
+	inWorkspace, err := b.workspace.Audit.FromStart().Next()
 	must(t, err)
-	inCluster, err := b.cluster.Audit.All()
+	inCluster, err := b.cluster.Audit.FromStart().Next()
 	must(t, err)
 	sum.addFaults(serverFaults)
 	for _, tn := range tenants {
@@ -82,6 +83,7 @@ func (b *batch) run(t *testing.T, sum *totals) {
 			sum.failed++
 		}
 	}
+	lap("judged")
 }
 
 func (b *batch) startServers(ctx context.Context, t *testing.T) error {
@@ -191,11 +193,11 @@ func (sum *totals) add(tn *tenant) {
 	sum.outcomes["copies made"] += len(h.Cluster.Where(audit.Event.ByAgent, audit.Event.Created, func(e audit.Event) bool {
 		return slices.Contains(history.Synced, e.Resource) && !strings.HasPrefix(e.Name, "wsync-")
 	}))
-	for _, e := range h.Cluster.Where(audit.Event.ByAgent, audit.Event.Deleted) {
-		sum.outcomes[map[bool]string{false: "copies deleted", true: "sources deleted"}[e.Resource == history.Pods]]++
+	for outcome, n := range check.Removals(h) {
+		sum.outcomes[outcome] += n
 	}
-	for _, e := range h.Workspace.Where(audit.Event.ByAgent, audit.Event.Deleted) {
-		sum.outcomes[map[bool]string{false: "originals deleted", true: "mirrors deleted"}[check.OnMirror(h, e)]]++
+	for fate, n := range check.ClaimFates(h) {
+		sum.claims[fate] += n
 	}
 	for _, state := range h.Rests {
 		for _, obj := range check.Held(state) {

@@ -33,7 +33,7 @@ func TestFaults(t *testing.T) {
 	end := first + seeds
 	firstOnKCP := max(first, end-onKCP)
 
-	sum, begun := totals{operations: counts{}, faults: counts{}, outcomes: counts{}}, time.Now()
+	sum, begun := totals{operations: counts{}, faults: counts{}, outcomes: counts{}, claims: counts{}}, time.Now()
 	// Without a watch cache, a compaction reaches watches that are open. With one, caches can lag.
 	watchCache := setting(t, "WSYNC_WATCH_CACHE", 0, 0) > 0
 	for seed := first; seed < end; watchCache = !watchCache {
@@ -44,8 +44,8 @@ func TestFaults(t *testing.T) {
 		t.Run(fmt.Sprintf("seeds %d-%d", seed, seed+b.size-1), func(t *testing.T) { b.run(t, &sum) })
 		seed += b.size
 	}
-	t.Logf("totals after %s:\nseeds: %d, of which %d on kcp and %d failed\noperations that succeeded: %s\nfaults: %s\nthe agent's work: %s",
-		time.Since(begun).Round(time.Second), sum.seeds, sum.onKCP, sum.failed, sum.operations, sum.faults, sum.outcomes)
+	t.Logf("totals after %s:\nseeds: %d, of which %d on kcp and %d failed\noperations that succeeded: %s\nfaults: %s\nthe agent's work: %s\nPVCs: %s",
+		time.Since(begun).Round(time.Second), sum.seeds, sum.onKCP, sum.failed, sum.operations, sum.faults, sum.outcomes, sum.claims)
 }
 
 func setting(t *testing.T, name string, fallback, least int) int {
@@ -62,8 +62,8 @@ func setting(t *testing.T, name string, fallback, least int) int {
 
 type totals struct {
 	seeds, onKCP, failed int
-	// outcomes show that the checkers had something to judge.
-	operations, faults, outcomes counts
+	// outcomes and claims show that the checkers had something to judge.
+	operations, faults, outcomes, claims counts
 }
 
 type counts map[string]int

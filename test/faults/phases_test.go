@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/wsync-dev/wsync/test/faults/check"
 	"github.com/wsync-dev/wsync/test/faults/history"
@@ -51,6 +51,12 @@ func (tn *tenant) storm(ctx context.Context, progress chan<- struct{}) error {
 			}
 			return tn.injector.Random(ctx, purge)
 		},
+		func() error {
+			if err := tn.injector.Random(ctx, func() error { return errors.Join(tn.traffic.Drain(ctx), operate()) }); err != nil {
+				return err
+			}
+			return tn.traffic.EndDrain(ctx)
+		},
 	}
 	for len(faults)*episodeLength < left {
 		faults = append(faults, func() error { return tn.injector.Random(ctx, operate) })
@@ -63,7 +69,7 @@ func (tn *tenant) storm(ctx context.Context, progress chan<- struct{}) error {
 			return err
 		}
 	}
-	return nil
+	return tn.traffic.EndAutoscaling(ctx)
 }
 
 // calm is what follows the faults: rest, the release of what is held, a restart, and the mending.
@@ -101,9 +107,16 @@ func (tn *tenant) calm(ctx context.Context) error {
 
 // awaitRest waits until the state is as it should be, and returns the last one that it saw.
 func (tn *tenant) awaitRest(ctx context.Context, stuck []history.Stuck, released history.Objects) (last history.State, err error) {
-	err = testbed.Eventually(ctx, restPatience, func(ctx context.Context) error {
-		// Reading everything is costly, and so is paced.
-		if err := errors.Join(tn.traffic.FinishRuns(ctx), tn.awaitHeartbeats(ctx, 1)); err != nil {
+	err = testbed.Eventually(ctx, patience, func(ctx context.Context) error {
+		// Reading everything is costly, so it is paced, and waits until the cluster itself is at rest.
+		if err := tn.awaitHeartbeats(ctx, 1); err != nil {
+			return err
+		}
+		workloads, err := tn.traffic.ReadCluster(ctx, tn.history, tn.traffic.Main, history.Pods, history.Claims, history.Jobs, history.StatefulSets)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(tn.traffic.Unblock(ctx, workloads), controllersDone(workloads)); err != nil {
 			return err
 		}
 		state, err := tn.traffic.ReadState(ctx, tn.history)
@@ -116,31 +129,38 @@ func (tn *tenant) awaitRest(ctx context.Context, stuck []history.Stuck, released
 				return fmt.Errorf("%s was released, and is still there", ref)
 			}
 		}
-		return errors.Join(check.InStep(tn.history, state, stuck), check.Explained(state, stuck), controllersDone(state))
+		return errors.Join(check.InStep(tn.history, state, stuck), check.Explained(state, stuck), controllersDone(state.Cluster))
 	})
+	if err != nil {
+		// The checkers can say more about a state than the wait can.
+		if state, err := tn.traffic.ReadState(ctx, tn.history); err == nil {
+			last = state
+		}
+	}
 	tn.log.Printf("rest: %v", err)
 	return last, err
 }
 
-// controllersDone fails while the cluster's controllers have a status left to write.
-func controllersDone(state history.State) error {
-	for ref, obj := range state.Cluster {
-		number := func(path ...string) int64 {
-			n, _, _ := unstructured.NestedInt64(obj.Object, path...)
-			return n
+// awaitAutoscalers is apart from awaitRest, since an autoscaler takes one step in 15 seconds, and only
+// the quiet time needs it to have taken its last.
+func (tn *tenant) awaitAutoscalers(ctx context.Context) error {
+	return testbed.Eventually(ctx, patience, func(ctx context.Context) error {
+		cluster, err := tn.traffic.ReadCluster(ctx, tn.history, tn.traffic.Main, history.Autoscalers, history.StatefulSets, history.Deployments)
+		if err != nil {
+			return err
 		}
-		want := number("spec", "replicas")
-		if ref.Resource == history.Jobs && !check.Finished(obj) || ref.Resource == history.Deployments &&
-			(number("status", "observedGeneration") != obj.GetGeneration() || number("status", "replicas") != want ||
-				number("status", "updatedReplicas") != want || number("status", "availableReplicas") != want) {
-			return fmt.Errorf("%s is under way: %v", ref, obj.Object["status"])
+		if err := autoscalersDone(cluster); err != nil {
+			return errors.Join(err, tn.awaitHeartbeats(ctx, 2))
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // keepQuiet restarts the agent at rest, and gives it the time to write if it wants to.
 func (tn *tenant) keepQuiet(ctx context.Context) error {
+	if err := tn.awaitAutoscalers(ctx); err != nil {
+		return err
+	}
 	// The reports trail the objects, so the rest begins only when two looks agree.
 	earlier := withoutRelayed(tn.history.Final)
 	if err := testbed.Eventually(ctx, patience, func(ctx context.Context) error {
@@ -148,10 +168,14 @@ func (tn *tenant) keepQuiet(ctx context.Context) error {
 			return err
 		}
 		state, err := tn.traffic.ReadState(ctx, tn.history)
-		if state = withoutRelayed(state); err == nil && !reflect.DeepEqual(state, earlier) {
-			earlier, err = state, errors.New("the state keeps changing")
+		if err != nil {
+			return err
 		}
-		return err
+		if state = withoutRelayed(state); !reflect.DeepEqual(state, earlier) {
+			earlier = state
+			return errors.New("the state keeps changing")
+		}
+		return errors.Join(check.InStep(tn.history, state, tn.history.Stuck), controllersDone(state.Cluster))
 	}); err != nil {
 		return err
 	}
@@ -165,7 +189,7 @@ func (tn *tenant) keepQuiet(ctx context.Context) error {
 	return err
 }
 
-// withoutRelayed drops the cluster's Events, as those about a pending claim recur for ever.
+// withoutRelayed drops the cluster's Events, as those about a pending claim or an autoscaler recur for ever.
 func withoutRelayed(state history.State) history.State {
 	state.Events = slices.DeleteFunc(slices.Clone(state.Events), func(e corev1.Event) bool { return e.Labels[history.Mirror] != "" })
 	return state
@@ -175,13 +199,20 @@ func withoutRelayed(state history.State) history.State {
 func (tn *tenant) awaitHeartbeats(ctx context.Context, n int) error {
 	seen := map[string]bool{}
 	return testbed.Eventually(ctx, patience, func(ctx context.Context) error {
-		lease, err := tn.traffic.Workspace.Client.CoordinationV1().Leases("wsync-system").Get(ctx, tn.history.Binding, metav1.GetOptions{})
+		// A watch begins with the present version.
+		beats, err := tn.traffic.Workspace.Client.CoordinationV1().Leases("wsync-system").Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: tn.history.Binding}))
 		if err != nil {
 			return err
 		}
-		if seen[lease.ResourceVersion] = true; len(seen) <= n {
-			return errors.New("the agent sends no heartbeat")
+		defer beats.Stop()
+		for beat := range beats.ResultChan() {
+			if lease, ok := beat.Object.(metav1.Object); ok && beat.Type != watch.Deleted {
+				seen[lease.GetResourceVersion()] = true
+			}
+			if len(seen) > n {
+				return nil
+			}
 		}
-		return nil
+		return errors.New("the agent sends no heartbeat")
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,9 +34,6 @@ const (
 
 // patience bounds each wait for the agent. It is well above the agent's longest backoff.
 const patience = 2 * time.Minute
-
-// restPatience also outlasts a stall of the cluster's Job controller.
-const restPatience = patience + traffic.JobStall
 
 // tenant is one seed: a binding under faults and a bystander, served by one agent.
 type tenant struct {
@@ -61,6 +59,7 @@ func newTenant(b *batch, seed int) *tenant {
 	tn.history = &history.History{
 		Binding: prefix + "main", Bystander: prefix + "bystander", ElectionNamespace: prefix + "replicas",
 		Namespaces: map[string]history.Mapping{}, MassDeletion: 4,
+		Move: history.Move{Namespace: prefix + "moving", To: history.Mapping{Binding: prefix + "bystander"}},
 	}
 	tn.traffic = &traffic.Traffic{
 		Servers: history.Servers{Workspace: b.workspace, Cluster: b.cluster.Endpoint}, History: tn.history,
@@ -90,10 +89,13 @@ func (tn *tenant) setUp(ctx context.Context) error {
 		tn.injector.Proxies[side], tn.cleanups = proxy, append(tn.cleanups, proxy.Stop)
 	}
 	h := tn.history
-	if err := tn.bind(ctx, h.Binding, tn.injector.Proxies[history.Workspace].Kubeconfig, history.Synced, tn.traffic.Main, tn.traffic.Spare); err != nil {
+	if err := tn.makeNamespaces(ctx); err != nil {
 		return err
 	}
-	if err := tn.bind(ctx, h.Bystander, tn.traffic.Workspace.Kubeconfig, []string{history.ConfigMaps}, h.Bystander); err != nil {
+	if err := tn.bind(ctx, h.Binding, tn.injector.Proxies[history.Workspace].Kubeconfig, history.Synced); err != nil {
+		return err
+	}
+	if err := tn.bind(ctx, h.Bystander, tn.traffic.Workspace.Kubeconfig, history.SyncedByBystander); err != nil {
 		return err
 	}
 	if err := tn.startAgent(ctx); err != nil {
@@ -105,15 +107,30 @@ func (tn *tenant) setUp(ctx context.Context) error {
 	return tn.traffic.Plant(ctx)
 }
 
-func (tn *tenant) bind(ctx context.Context, name, kubeconfig string, resources []string, namespaces ...string) error {
-	for _, namespace := range namespaces {
-		tn.history.Namespaces[namespace] = history.Mapping{Binding: name}
-		if err := tn.traffic.Workspace.Apply(ctx, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {binding: %s}}}", namespace, name)); err != nil {
+// makeNamespaces labels each with the names of the targets that are to select it.
+func (tn *tenant) makeNamespaces(ctx context.Context) error {
+	h := tn.history
+	for name, targets := range map[string][]string{
+		tn.traffic.Main: {h.Binding}, tn.traffic.Spare: {h.Binding}, h.Bystander: {h.Bystander}, h.Move.Namespace: {h.Binding, h.Bystander},
+	} {
+		h.Namespaces[name] = history.Mapping{Binding: targets[0]}
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{}}}
+		for _, target := range targets {
+			namespace.Labels[target] = "selects"
+		}
+		if len(targets) > 1 {
+			namespace.Annotations = map[string]string{history.Home: targets[0]}
+		}
+		if _, err := tn.traffic.Workspace.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+func (tn *tenant) bind(ctx context.Context, name, kubeconfig string, resources []string) error {
 	if err := wsync(ctx, "bind", name, "--from-kubeconfig", kubeconfig, "--to-kubeconfig", tn.traffic.Cluster.Kubeconfig,
-		"--sync-target-name", name, "--namespace-selector", "binding="+name); err != nil {
+		"--sync-target-name", name, "--namespace-selector", name+"=selects"); err != nil {
 		return err
 	}
 	var names []string
@@ -168,22 +185,17 @@ func (tn *tenant) startAgent(ctx context.Context) error {
 }
 
 // findNamespaces learns the mapped namespaces' names, and fails until the APIs are in the workspace too.
-func (tn *tenant) findNamespaces(ctx context.Context) error {
+func (tn *tenant) findNamespaces(ctx context.Context) (err error) {
 	for name, mapping := range tn.history.Namespaces {
-		list, err := tn.traffic.Cluster.Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: history.BindingLabel + "=" + mapping.Binding})
-		if err != nil {
+		if mapping.Cluster != "" {
+			continue
+		}
+		if mapping.Cluster, err = tn.traffic.FindMapped(ctx, mapping.Binding, name); err != nil {
 			return err
 		}
-		for _, namespace := range list.Items {
-			if namespace.Annotations[history.Mark+"namespace"] == name {
-				mapping.Cluster = namespace.Name
-			}
-		}
-		if tn.history.Namespaces[name] = mapping; mapping.Cluster == "" {
-			return fmt.Errorf("the namespace %s is not mapped", name)
-		}
+		tn.history.Namespaces[name] = mapping
 	}
-	_, err := tn.traffic.ReadState(ctx, tn.history)
+	_, err = tn.traffic.ReadState(ctx, tn.history)
 	return err
 }
 

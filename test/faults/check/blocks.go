@@ -10,25 +10,26 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
-// NeverBlocksATenant checks that the agent wrote nothing of an original but its status and annotations of
-// ours, that no original ever had a finalizer of ours, and that all that the tenant deleted is gone.
+// NeverBlocksATenant checks that the agent wrote nothing of an original but its status, annotations of
+// ours and a Job's missing selector, that no original ever had a finalizer of ours, and that all that the tenant deleted is gone.
 func NeverBlocksATenant(h *history.History) error {
 	var f findings
+	ev := gather(h)
 	remaining := map[string]bool{}
 	for _, original := range h.Final.Workspace {
 		remaining[string(original.GetUID())] = true
 	}
 	for _, e := range h.Workspace.Where(possible) {
-		if e.Resource != history.Namespaces && !slices.Contains(history.Synced, e.Resource) || listGuard(h, e) {
+		if e.Resource != history.Namespaces && !slices.Contains(history.Synced, e.Resource) || guard(h, e) {
 			continue
 		}
-		if e.ByAgent() && !deletion(e) && !onlyStatus(e) && !onlyMarks(e) && !OnMirror(h, e) {
+		if e.ByAgent() && !deletion(e) && !onlyStatus(e) && !onlyMarks(e) && !ev.givesSelector(e) && !ev.onMirror(e) {
 			f.add("the agent wrote more than a status: %s", e)
 		}
 		if slices.ContainsFunc(decode[body](e.Response).Metadata.Finalizers, func(name string) bool { return strings.HasPrefix(name, history.Mark) }) {
 			f.add("an original has a finalizer of ours: %s", e)
 		}
-		if e.Deleted() && remaining[subject(e)] {
+		if (e.Deleted() || eviction(e) && e.Succeeded()) && remaining[subject(e)] {
 			f.add("a deleted original is still there: %s", e)
 		}
 	}
@@ -37,11 +38,24 @@ func NeverBlocksATenant(h *history.History) error {
 
 // onlyStatus looks into the patch, since some kinds take metadata by way of the status subresource.
 func onlyStatus(e audit.Event) bool {
+	return e.Subresource == "status" && onlyPath(e, "/status")
+}
+
+// onlyPath reports whether a write is a JSON patch of one field.
+func onlyPath(e audit.Event, path string) bool {
 	type operation struct{ Path string }
 	patch := decode[[]operation](e.Request)
-	return e.Subresource == "status" && len(patch) > 0 && !slices.ContainsFunc(patch, func(op operation) bool {
-		return op.Path != "/status" && op.Path != "/metadata/resourceVersion"
+	return len(patch) > 0 && !slices.ContainsFunc(patch, func(op operation) bool {
+		return op.Path != path && op.Path != "/metadata/resourceVersion"
 	})
+}
+
+// givesSelector reports whether a write gives a selector to a Job that was made without one, as on kcp.
+func (ev evidence) givesSelector(e audit.Event) bool {
+	return e.Resource == history.Jobs && onlyPath(e, "/spec/selector") &&
+		!slices.ContainsFunc(ev.inWorkspace[nameOf(e)].Where(audit.Event.Created, about(e.UID)), func(made audit.Event) bool {
+			return field(decode[any](made.Response), "spec", "selector") != nil
+		})
 }
 
 // onlyMarks reports whether a write is a patch of annotations that show the cluster's decisions and claims.

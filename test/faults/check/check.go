@@ -20,6 +20,7 @@ type Checker struct {
 var All = []Checker{
 	{"Converges", Converges},
 	{"Unknown is not deleted", UnknownIsNotDeleted},
+	{"Keeps data", KeepsData},
 	{"Touches only its own", TouchesOnlyItsOwn},
 	{"Runs once", RunsOnce},
 	{"Quiet at rest", QuietAtRest},

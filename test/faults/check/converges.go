@@ -1,10 +1,12 @@
 package check
 
 import (
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -13,7 +15,7 @@ import (
 )
 
 // Converges checks that once the faults had stopped, copies matched originals, originals carried their
-// copies' status and pods had their mirrors, but for what was held with good reason; and that after the
+// copies' status and pods and PVCs had their mirrors, but for what was held with good reason; and that after the
 // release there was no orphan and nothing stuck.
 func Converges(h *history.History) error {
 	var f findings
@@ -28,14 +30,33 @@ func Converges(h *history.History) error {
 	}
 	for ref, original := range h.Final.Workspace {
 		deleted := ev.copiesDeleted(string(original.GetUID())).Where(byOthers)
-		if propagates(ref.Resource, original.GetAnnotations()) && len(deleted.Where(audit.Event.Succeeded)) > 0 {
+		excused := ref.Resource == history.Pods && Finished(original) && slices.ContainsFunc(deleted, ev.outlastedPatience)
+		if propagates(ref.Resource, original.GetAnnotations()) && len(deleted.Where(audit.Event.Succeeded)) > 0 && !excused {
 			f.add("%s outlives the deletion of its copy", ref)
 		}
-		if ref.Resource == history.Jobs && h.Final.Cluster[ref] == nil && len(deleted) == 0 {
+		if (ref.Resource == history.Jobs || ref.Resource == history.Pods && Finished(original)) && h.Final.Cluster[ref] == nil && len(deleted) == 0 {
 			f.add("%s has ended with no copy, though nobody deleted one", ref)
 		}
 	}
+	for ref, obj := range h.Final.Cluster {
+		if obj.GetAnnotations()[history.AutoscaledFrom] != "" && len(ev.autoscalersOf(ref)) == 0 {
+			f.add("%s is marked as autoscaled, and never had an autoscaler", ref)
+		}
+	}
 	return f.err()
+}
+
+// podPatience is the ten seconds for which a deleted Pod waits for the workspace to be told, less what
+// its timestamp rounds off.
+const podPatience = 9 * time.Second
+
+// outlastedPatience reports whether, after a fault, a Pod's finalizer came off only when its deletion
+// had waited in vain. The original is then marked failed instead of deleted.
+func (ev evidence) outlastedPatience(d audit.Event) bool {
+	return slices.ContainsFunc(ev.inCluster[nameOf(d)].Where(audit.Event.ByAgent), func(e audit.Event) bool {
+		return (e.UID == "" || e.UID == d.UID) && strings.Contains(string(e.Request), `"finalizers"`) &&
+			e.Received.Sub(d.Received) >= podPatience && ev.faultBefore(e)
+	})
 }
 
 // Unmended returns the originals that are stuck to the end.
@@ -54,6 +75,13 @@ func Held(state history.State) history.Objects {
 
 // InStep returns how the two sides of a state differ, leaving out what is held or stuck.
 func InStep(h *history.History, state history.State, stuck []history.Stuck) error {
+	old, moved := splitByTarget(h, state)
+	var f findings
+	f.include("after the move", targetInStep(h, moved, stuck))
+	return errors.Join(targetInStep(h, old, stuck), f.err())
+}
+
+func targetInStep(h *history.History, state history.State, stuck []history.Stuck) error {
 	var f findings
 	held := Held(state)
 	f.include("mirrors", mirrorsInStep(state))
@@ -64,13 +92,14 @@ func InStep(h *history.History, state history.State, stuck []history.Stuck) erro
 		case original.GetDeletionTimestamp() != nil:
 			f.add("the original %s is stuck terminating", ref)
 		case isMirror(original):
-		case duplicate == nil && ref.Resource == history.Jobs && Finished(original):
+		case duplicate == nil && isRun(ref.Resource) && Finished(original):
 		case duplicate == nil:
 			f.add("%s has no copy", ref)
 		case duplicate.GetAnnotations()[history.OriginalUID] != string(original.GetUID()):
 			f.add("the copy of %s is not of the present original", ref)
 		case ref.Resource != history.Namespaces:
 			f.include(ref.String(), matches(original, duplicate))
+			f.include(ref.String(), replicasMatch(state, ref))
 		}
 	}
 	for ref, obj := range state.Cluster {
@@ -80,6 +109,7 @@ func InStep(h *history.History, state history.State, stuck []history.Stuck) erro
 		case obj.GetDeletionTimestamp() != nil:
 			f.add("%s is stuck terminating in the cluster", ref)
 		case state.Workspace[ref] != nil && !isMirror(state.Workspace[ref]) || local(ref) || foreign || held[ref] != nil || owned:
+		case isSetClaim(ref): // it may outlive its StatefulSet
 		case ref.Resource == history.Namespaces && slices.ContainsFunc(slices.Collect(maps.Keys(held)), func(r history.Ref) bool { return r.Namespace == ref.Name }):
 		default:
 			f.add("%s is an orphan", ref)
@@ -98,9 +128,12 @@ func local(ref history.Ref) bool {
 		ref.Resource == history.Secrets && (strings.HasPrefix(ref.Name, "wsync-token-") || strings.HasPrefix(ref.Name, "default-token-"))
 }
 
-// Finished reports whether a Job has ended.
-func Finished(job *unstructured.Unstructured) bool {
-	conditions, _ := field(job.Object, "status", "conditions").([]any)
+// Finished reports whether a Job or a Pod has ended.
+func Finished(run *unstructured.Unstructured) bool {
+	if phase := field(run.Object, "status", "phase"); phase != nil {
+		return phase == "Succeeded" || phase == "Failed"
+	}
+	conditions, _ := field(run.Object, "status", "conditions").([]any)
 	return slices.ContainsFunc(conditions, func(c any) bool {
 		return field(c, "status") == "True" && (field(c, "type") == "Complete" || field(c, "type") == "Failed")
 	})
@@ -118,10 +151,11 @@ func field(value any, path ...string) any {
 	return value
 }
 
-// travelling are the fields that the traffic sets.
+// travelling are the fields that the traffic sets, but for spec.replicas.
 var travelling = [][]string{
-	{"metadata", "labels", "revision"}, {"data"}, {"spec", "replicas"}, {"spec", "resources"},
-	{"spec", "template", "spec", "containers", "image"},
+	{"metadata", "labels", history.Revision}, {"data"}, {"spec", "resources"},
+	{"spec", "template", "spec", "containers", "image"}, {"spec", "containers", "image"}, {"spec", "ttlSecondsAfterFinished"},
+	{"spec", "persistentVolumeClaimRetentionPolicy"}, {"spec", "minReplicas"}, {"spec", "maxReplicas"}, {"spec", "scaleTargetRef"},
 }
 
 func matches(original, duplicate *unstructured.Unstructured) error {

@@ -9,13 +9,14 @@ import (
 )
 
 // UnknownIsNotDeleted checks that each deletion by the agent names a UID, and follows somebody's
-// deletion of that very object's counterpart. A claim whose original went while the agent was dead
-// also needs a release, and a replica's Lease must have run out.
+// deletion of that very object's counterpart, or the hand-over of its namespace. A claim or StatefulSet
+// whose original went while the agent was dead also needs a release, as does a claim that has moved, and a
+// replica's Lease must have run out.
 func UnknownIsNotDeleted(h *history.History) error {
 	var f findings
 	ev := gather(h)
 	for _, e := range slices.Concat(h.Workspace, h.Cluster).Where(audit.Event.ByAgent, deletion) {
-		if decode[body](e.Request).Preconditions.UID == "" && (e.Succeeded() || len(e.Request) > 0) {
+		if namedUID(e) == "" && !e.DryRun && (e.Succeeded() || len(e.Request) > 0) {
 			f.add("a deletion names no UID: %s", e)
 		}
 	}
@@ -27,20 +28,25 @@ func UnknownIsNotDeleted(h *history.History) error {
 				f.add("a replica's Lease was deleted before it had run out: %s", e)
 			}
 		case ev.dismissed(e):
+		case len(causes) == 0 && ev.leftBehind(e):
+			if e.Resource == history.Claims && !ev.released(e) {
+				f.add("a claim that had moved was deleted with no release: %s", e)
+			}
 		case len(causes) == 0:
 			f.add("a copy was deleted, and its original was not: %s", e)
-		case e.Resource == history.Claims && ev.unwitnessed(causes[0]) && !ev.released(e):
-			f.add("a claim was deleted with neither a witness nor a release: %s", e)
+		case holdsData(e.Resource) && ev.unwitnessed(causes[0]) && !ev.released(e):
+			f.add("a copy that holds data was deleted with neither a witness nor a release: %s", e)
 		}
 	}
 	for _, e := range ev.originalDeletions.Where(audit.Event.ByAgent) {
 		original := subject(e)
 		switch {
-		case listGuard(h, e):
-		case OnMirror(h, e):
+		case guard(h, e):
+		case ev.onMirror(e):
 			if !ev.sourceWent(e) {
 				f.add("a mirror was deleted, and its source was not: %s", e)
 			}
+		case e.Resource == history.Pods && ev.begunByOthers(e): // a workspace has no kubelet to finish it
 		case len(ev.copiesDeleted(original).Where(byOthers, before(e.Received))) == 0:
 			f.add("an original was deleted, and nobody had deleted its copy: %s", e)
 		case !propagates(e.Resource, ev.originals[original].Annotations):
@@ -50,13 +56,18 @@ func UnknownIsNotDeleted(h *history.History) error {
 	return f.err()
 }
 
+// begunByOthers reports whether a deletion in the workspace repeats somebody else's.
+func (ev evidence) begunByOthers(e audit.Event) bool {
+	return len(ev.originalDeletions.Where(byOthers, before(e.Received), about(subject(e)))) > 0
+}
+
 // unwitnessed reports whether a deletion began and ended between two lives of the agent.
 func (ev evidence) unwitnessed(d audit.Event) bool {
 	gone := d.Completed
 	if len(decode[body](d.Response).Metadata.Finalizers) > 0 {
-		// It went with the last of the controllers' writes, which are logged by name alone.
+		// It went with the last of the controllers' writes, most of which are logged by name alone.
 		gone = time.Time{}
-		for _, e := range ev.Workspace.Where(sameName(d), possible) {
+		for _, e := range ev.inWorkspace[nameOf(d)] {
 			if e.Received.Before(d.Received) {
 				continue
 			}

@@ -107,7 +107,7 @@ func (s story) deleteCopy(second int, who, resource, name string) *audit.Event {
 // mirrored has a controller make the pod web-1, with the UID c-web-1, and the agent its mirror, o-web-1.
 func (s story) mirrored() {
 	s.down(4, system, "create pods web-1", "c-web-1", "{}")
-	s.up(5, agent, "create pods web-1", "o-web-1", "{metadata: {annotations: {wsync.dev/mirror: team/shop/web-1}}}")
+	s.up(5, agent, "create pods web-1", "o-web-1", "{metadata: {annotations: {wsync.dev/mirror: team/shop/web-1, wsync.dev/source-uid: c-web-1}}}")
 }
 
 // good returns a history that keeps every guarantee. The agent is dead from second 20 to 30.

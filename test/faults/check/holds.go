@@ -19,11 +19,12 @@ func (ev evidence) holdsAreJustified() error {
 		ref, _ := ev.RefInCluster(e)
 		deletions := ev.deletionsOf(e)
 		// Only a fault keeps the agent from witnessing a deletion.
-		blinded := slices.ContainsFunc(ev.Faults, func(fault history.Fault) bool { return fault.From.Before(e.Received) })
+		blinded := ev.faultBefore(e)
 		switch {
+		case reason == "Moved" && ev.leftBehind(e) && (e.Resource == history.Claims || e.Resource == history.Namespaces):
 		case len(deletions) == 0:
 			f.add("%s was held though its original was not deleted: %s", ref, e)
-		case reason == "Unwitnessed" && e.Resource == history.Claims && blinded:
+		case reason == "Unwitnessed" && holdsData(e.Resource) && blinded:
 		case reason == "MassDeletion" && blinded && ev.missing(deletions[0], e) > ev.MassDeletion:
 		case reason == "NotEmpty" && e.Resource == history.Namespaces && ev.hasForeign(ref.Name):
 		default:
@@ -31,6 +32,10 @@ func (ev evidence) holdsAreJustified() error {
 		}
 	}
 	return f.err()
+}
+
+func (ev evidence) faultBefore(e audit.Event) bool {
+	return slices.ContainsFunc(ev.Faults, func(fault history.Fault) bool { return fault.From.Before(e.Received) })
 }
 
 // missing returns how many copies can have been without their originals between two events.

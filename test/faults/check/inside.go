@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -18,7 +17,7 @@ import (
 func TenantsStayInside(h *history.History) error {
 	var f findings
 	for _, e := range h.Cluster.Where(audit.Event.ByAgent, possible) {
-		ref, mapped := h.RefInCluster(e)
+		_, mapping, mapped := h.MappingOf(e)
 		if !mapped {
 			if !bookkeeping(h, e) {
 				f.add("a write outside the mapped namespaces: %s", e)
@@ -26,7 +25,7 @@ func TenantsStayInside(h *history.History) error {
 			continue
 		}
 		meta := decode[body](e.Request).Metadata
-		if label, ok := meta.Labels[history.BindingLabel]; ok && label != h.Namespaces[cmp.Or(ref.Namespace, ref.Name)].Binding {
+		if label, ok := meta.Labels[history.BindingLabel]; ok && label != mapping.Binding {
 			f.add("a write in the name of the binding %q: %s", label, e)
 		}
 		if strings.Contains(string(e.Request), `"`+history.Forged+`"`) || meta.Annotations[history.Release] != "" {

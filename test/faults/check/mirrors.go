@@ -2,7 +2,6 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,44 +10,45 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
-// This file has what the checkers know of mirrors. Those of the suite are all pods, whose names are
-// never used twice.
+// This file has what the checkers know of mirrors. Those of the suite are pods and StatefulSets' PVCs.
+// Their names may recur, but are never an original's.
 
 func isMirror(obj *unstructured.Unstructured) bool {
 	return obj != nil && obj.GetAnnotations()[history.Mirror] != ""
 }
 
-// OnMirror reports whether an event in the workspace is about a mirror, or makes one.
-func OnMirror(h *history.History, e audit.Event) bool {
-	return e.Resource == history.Pods && slices.ContainsFunc(h.Workspace, func(made audit.Event) bool {
-		return sameName(e)(made) && made.Verb == "create" && made.ByAgent() && possible(made) &&
-			decode[body](made.Request).Metadata.Annotations[history.Mirror] != ""
+// onMirror reports whether an event in the workspace is about a mirror, or makes one.
+func (ev evidence) onMirror(e audit.Event) bool {
+	return (e.Resource == history.Pods || isSetClaim(nameOf(e))) && slices.ContainsFunc(ev.inWorkspace[nameOf(e)], func(made audit.Event) bool {
+		return made.Verb == "create" && made.ByAgent() && decode[body](made.Request).Metadata.Annotations[history.Mirror] != ""
 	})
 }
 
-// dismissed reports whether the tenant, and not a garbage collector, had deleted the mirror of what an
-// event in the cluster is about.
+// dismissed reports whether the tenant, and not a garbage collector, had deleted or evicted the mirror
+// of the very object that an event in the cluster is about.
 func (ev evidence) dismissed(e audit.Event) bool {
 	ref, _ := ev.RefInCluster(e)
-	return slices.ContainsFunc(ev.originalDeletions.Where(byOthers, before(e.Received)), func(d audit.Event) bool {
-		return history.Ref{Resource: d.Resource, Namespace: d.Namespace, Name: d.Name} == ref && !bySystem(d) && OnMirror(ev.History, d)
+	return slices.ContainsFunc(ev.inWorkspace[ref].Where(deletion, byPerson, before(e.Received)), func(d audit.Event) bool {
+		return ev.onMirror(d) && about(ev.sourceOf[subject(d)])(e)
 	})
 }
 
-func bySystem(e audit.Event) bool { return strings.HasPrefix(e.User, "system:") && !e.ByAgent() }
-
-// sourceWent reports whether a mirror's source or namespace had been deleted before an event about it, or
-// somebody else had begun to delete the mirror.
+// sourceWent reports whether, before an event about a mirror, its source or namespace had been deleted,
+// its namespace had moved, or somebody else had begun to delete the mirror.
 func (ev evidence) sourceWent(e audit.Event) bool {
+	source := ev.sourceOf[subject(e)]
 	return slices.ContainsFunc(ev.copyDeletions.Where(on(e.Resource), before(e.Received)), func(d audit.Event) bool {
 		ref, _ := ev.RefInCluster(d)
-		return ref.Namespace == e.Namespace && (ref.Name == e.Name || d.Verb == "deletecollection")
-	}) || slices.ContainsFunc(ev.originalDeletions.Where(on(history.Namespaces), before(e.Received)), func(d audit.Event) bool {
-		return d.Name == e.Namespace
-	}) || len(ev.originalDeletions.Where(sameName(e), byOthers, before(e.Received))) > 0
+		return ref.Namespace == e.Namespace && (ref.Name == e.Name && (d.UID == source || d.UID == "") || d.Verb == "deletecollection")
+	}) || ev.namespaceDeleted(e.Namespace, e) || e.Namespace == ev.Move.Namespace && ev.handedOver(e) || ev.begunByOthers(e)
 }
 
-// mirrorsInStep returns how the mirrors of a state differ from the pods that its copies gave rise to.
+// namespaceDeleted reports whether a namespace of the workspace had been deleted before an event.
+func (ev evidence) namespaceDeleted(name string, e audit.Event) bool {
+	return len(ev.inWorkspace[history.Ref{Resource: history.Namespaces, Name: name}].Where(deletion, before(e.Received))) > 0
+}
+
+// mirrorsInStep returns how the mirrors of a state differ from the pods and PVCs that its copies gave rise to.
 func mirrorsInStep(state history.State) error {
 	var f findings
 	for ref, mirror := range state.Workspace {
@@ -60,8 +60,16 @@ func mirrorsInStep(state history.State) error {
 			f.add("the mirror %s is not in its source's phase", ref)
 		}
 	}
-	for ref := range state.Cluster {
-		if workload, ok := workloadOf(state, ref); ok && state.Workspace[workload] != nil && Held(state)[workload] == nil && !isMirror(state.Workspace[ref]) {
+	held := Held(state)
+	for ref, obj := range state.Cluster {
+		workload, due := workloadOf(state, ref)
+		due = due && state.Workspace[workload] != nil && held[workload] == nil
+		if set, _, ok := setOf(ref); ok {
+			// A retained PVC is shown too. One that a held copy owns waits for that owner.
+			served := state.Workspace[history.Ref{Resource: history.Namespaces, Name: ref.Namespace}] != nil
+			due = served && (held[set] == nil || len(obj.GetOwnerReferences()) == 0)
+		}
+		if due && !isMirror(state.Workspace[ref]) {
 			f.add("%s has no mirror", ref)
 		}
 	}
@@ -77,6 +85,9 @@ func workloadOf(state history.State, ref history.Ref) (workload history.Ref, ok 
 			return state.Cluster[workload] != nil
 		}
 		workload = history.Ref{Resource: history.Jobs, Namespace: ref.Namespace, Name: owner.Name}
+		if owner.Kind == "StatefulSet" {
+			workload.Resource = history.StatefulSets
+		}
 		return state.Cluster[workload] != nil && state.Cluster[workload].GetUID() == owner.UID
 	})
 	return workload, ok

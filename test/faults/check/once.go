@@ -8,31 +8,43 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
-// RunsOnce checks that at most one copy of each Job ever had a pod, and that no copy was made after the
-// original's status showed a start or an end. It goes by pods, as a status can lag.
+// RunsOnce checks that at most one copy of each Job ever had a pod, and one of each Pod a node, and that no
+// copy was made after the original's status showed a start or an end. It goes by pods, as a status can lag.
 func RunsOnce(h *history.History) error {
 	var f findings
 	ev := gather(h)
 	started := map[string]sets.Set[string]{}
-	for _, e := range h.Cluster.Where(on(history.Pods), audit.Event.Created) {
-		for _, owner := range decode[body](e.Response).Metadata.OwnerReferences {
-			original := ev.originalOf[string(owner.UID)]
-			if owner.Kind != "Job" || original == "" {
-				continue
-			}
-			if started[original] = sets.New(string(owner.UID)).Union(started[original]); started[original].Len() > 1 {
-				f.add("the Job %s (%s) was started again: %s", owner.Name, original, e)
+	for _, e := range h.Cluster.Where(on(history.Pods), audit.Event.Succeeded) {
+		run := startedBy(e)
+		if original := ev.originalOf[run]; original != "" {
+			if started[original] = sets.New(run).Union(started[original]); started[original].Len() > 1 {
+				f.add("the run %s was started again: %s", original, e)
 			}
 		}
 	}
-	statuses := h.Workspace.Where(on(history.Jobs), audit.Event.Succeeded)
-	for _, e := range h.Cluster.Where(on(history.Jobs), audit.Event.ByAgent, audit.Event.Created) {
-		for _, write := range statuses.Where(about(ev.originalOf[e.UID])) {
-			job := &unstructured.Unstructured{Object: decode[map[string]any](write.Response)}
-			if write.Completed.Before(e.Received) && (Finished(job) || field(job.Object, "status", "startTime") != nil) {
-				f.add("a Job that had started got a new copy: %s", e)
+	for _, e := range h.Cluster.Where(audit.Event.ByAgent, audit.Event.Created, func(e audit.Event) bool { return isRun(e.Resource) }) {
+		ref, _ := h.RefInCluster(e)
+		for _, write := range ev.inWorkspace[ref].Where(audit.Event.Succeeded, about(ev.originalOf[e.UID])) {
+			run := &unstructured.Unstructured{Object: decode[map[string]any](write.Response)}
+			if write.Completed.Before(e.Received) && (Finished(run) || field(run.Object, "status", "startTime") != nil) {
+				f.add("a run that had started got a new copy: %s", e)
 			}
 		}
 	}
 	return f.err()
+}
+
+// startedBy returns the UID of the Job or Pod that a write to a pod starts, if any.
+func startedBy(e audit.Event) string {
+	if e.Subresource == "binding" {
+		return string(decode[body](e.Request).Metadata.UID)
+	}
+	if e.Created() {
+		for _, owner := range decode[body](e.Response).Metadata.OwnerReferences {
+			if owner.Kind == "Job" {
+				return string(owner.UID)
+			}
+		}
+	}
+	return ""
 }

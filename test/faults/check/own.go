@@ -2,14 +2,16 @@ package check
 
 import (
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
 // TouchesOnlyItsOwn checks that the agent wrote to nothing that another had made in the cluster, but to
-// delete it as the tenant had its mirror; that it deleted no namespace with such an object unless released;
-// and that those objects are as they were.
+// delete it as the tenant had its mirror, or to free a PVC from a StatefulSet that is to go; that it
+// deleted no namespace with such an object unless released; and that those objects are as they were.
 func TouchesOnlyItsOwn(h *history.History) error {
 	var f findings
 	ev := gather(h)
@@ -23,6 +25,7 @@ func TouchesOnlyItsOwn(h *history.History) error {
 		switch {
 		case !mapped: // another checker's business
 		case deletion(e) && ev.dismissed(e):
+		case ev.freesClaim(e):
 		case uid != "" && others[uid], uid == "" && h.Foreign[ref] != nil:
 			f.add("the agent wrote to what it did not make: %s", e)
 		case deletion(e) && e.Resource == history.Namespaces && ev.hasForeign(ref.Name) && !ev.released(e):
@@ -43,4 +46,21 @@ func TouchesOnlyItsOwn(h *history.History) error {
 		}
 	}
 	return f.err()
+}
+
+// freesClaim reports whether a write only takes a StatefulSet off the owners of its PVC, after the
+// deletion of an original of the set's name or the move of its namespace.
+func (ev evidence) freesClaim(e audit.Event) bool {
+	ref, _ := ev.RefInCluster(e)
+	set, _, ok := setOf(ref)
+	patch := decode[map[string]map[string]any](e.Request)
+	if !ok || e.Verb != "patch" || len(patch) != 1 || len(patch["metadata"]) == 0 || strings.Contains(string(e.Request), `"StatefulSet"`) {
+		return false
+	}
+	for key := range patch["metadata"] {
+		if !slices.Contains([]string{"ownerReferences", "resourceVersion", "uid"}, key) {
+			return false
+		}
+	}
+	return ev.leftBehind(e) || len(ev.inWorkspace[set].Where(deletion, before(e.Received))) > 0
 }

@@ -19,6 +19,8 @@ type History struct {
 	Binding, Bystander string
 	// Namespaces are by their names in the workspace.
 	Namespaces map[string]Mapping
+	// Move is the namespace that Binding is to hand over to Bystander.
+	Move Move
 	// ElectionNamespace has the Leases by which the agent's replicas share the bindings.
 	ElectionNamespace string
 	// MassDeletion is the binding's count of unwitnessed deletions that always pass.
@@ -47,6 +49,12 @@ type History struct {
 
 // Mapping says where a workspace's namespace is in the cluster, and whose it is.
 type Mapping struct{ Binding, Cluster string }
+
+// Move is a namespace that is drained. History.Namespaces says where it is at first.
+type Move struct {
+	Namespace string
+	To        Mapping
+}
 
 // Span is a stretch of time.
 type Span struct{ From, To time.Time }
@@ -111,13 +119,32 @@ type Objects map[Ref]*unstructured.Unstructured
 
 // RefInCluster returns what an event in the cluster is about, if that is a mapped namespace or is in one.
 func (h *History) RefInCluster(e audit.Event) (Ref, bool) {
+	name, _, mapped := h.MappingOf(e)
+	switch {
+	case !mapped:
+		return Ref{}, false
+	case e.Resource == Namespaces:
+		return Ref{Resource: Namespaces, Name: name}, true
+	}
+	return Ref{e.Resource, name, e.Name}, true
+}
+
+// MappingOf returns the workspace's name for the namespace of an event in the cluster, and its mapping.
+func (h *History) MappingOf(e audit.Event) (name string, mapping Mapping, mapped bool) {
+	namespace := e.Namespace
+	if e.Resource == Namespaces {
+		namespace = e.Name
+	}
+	if namespace == "" {
+		return "", Mapping{}, false
+	}
 	for name, mapping := range h.Namespaces {
-		switch {
-		case e.Resource == Namespaces && e.Name == mapping.Cluster:
-			return Ref{Resource: Namespaces, Name: name}, true
-		case e.Resource != Namespaces && e.Namespace == mapping.Cluster:
-			return Ref{e.Resource, name, e.Name}, true
+		if mapping.Cluster == namespace {
+			return name, mapping, true
 		}
 	}
-	return Ref{}, false
+	if h.Move.To.Cluster == namespace {
+		return h.Move.Namespace, h.Move.To, true
+	}
+	return "", Mapping{}, false
 }

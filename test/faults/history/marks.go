@@ -12,10 +12,12 @@ const (
 	SourceUID         = Mark + "source-uid"
 	Hashes            = Mark + "hashes"
 	PropagateDeletion = Mark + "propagate-deletion"
+	Home              = Mark + "target"
+	AutoscaledFrom    = Mark + "autoscaled-from"
 )
 
 // Shown are the annotations that the agent may put on the suite's originals.
-var Shown = []string{Mark + "target", Mark + "also-on", Mark + "run-on", Mark + "volume", Mark + "storage-class", Mark + "node"}
+var Shown = []string{Home, Mark + "also-on", Mark + "run-on", Mark + "volume", Mark + "storage-class", Mark + "node"}
 
 // What the traffic writes so that it can be recognised anywhere.
 const (
@@ -24,4 +26,8 @@ const (
 	// SecretPrefix starts the data of a tenant's Secrets. Its length is a multiple of three, so it has
 	// one spelling in base64.
 	SecretPrefix = "confidential"
+	// Revision is a label whose value is new with each write of an original.
+	Revision = "revision"
+	// ClaimTemplate is the name of every StatefulSet's PVC template.
+	ClaimTemplate = "data"
 )

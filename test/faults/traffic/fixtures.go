@@ -23,6 +23,12 @@ func (t *Traffic) inMain(resource, name string) history.Ref {
 func (t *Traffic) taken() history.Ref       { return t.inMain(history.ConfigMaps, "taken") }
 func (t *Traffic) steadyClaim() history.Ref { return t.inMain(history.Claims, "steady") }
 
+// ledger is a StatefulSet that Purge switches to Retain and deletes.
+func (t *Traffic) ledger() history.Ref { return t.inMain(history.StatefulSets, "ledger") }
+
+// poolAutoscaler scales the StatefulSet of its name up, until EndAutoscaling.
+func (t *Traffic) poolAutoscaler() history.Ref { return t.inMain(history.Autoscalers, "pool") }
+
 // Plant makes the admin's own objects, the originals that cannot sync, and some that nothing disturbs.
 func (t *Traffic) Plant(ctx context.Context) error {
 	t.History.Foreign = history.Objects{}
@@ -41,14 +47,20 @@ func (t *Traffic) Plant(ctx context.Context) error {
 		}
 		t.History.Foreign[ref] = stored
 	}
-	privileged := t.inMain(history.Pods, "privileged")
+	privileged := t.inMain(history.Pods, privilegedPod)
 	t.History.Stuck = []history.Stuck{{Ref: t.taken(), Cause: "already has", Mended: true}, {Ref: privileged, Cause: "PodSecurity"}}
 	for _, ref := range []history.Ref{
 		t.taken(), privileged, t.steadyClaim(),
 		t.inMain(history.Deployments, "steady"), // keeps the pods' token in use, so that removing it is always wrong
 		{Resource: history.ConfigMaps, Namespace: t.Spare, Name: "steady"},
+		t.poolAutoscaler(), t.inMoving(history.ConfigMaps, "settings"), t.inMoving(history.Claims, "files"),
 	} {
 		if err := t.put(ctx, ref, 1); err != nil {
+			return err
+		}
+	}
+	for _, ref := range []history.Ref{t.ledger(), t.inMain(history.StatefulSets, t.poolAutoscaler().Name), t.inMoving(history.StatefulSets, "db")} {
+		if err := t.putSet(ctx, ref, setSpec{1, deleteClaims, deleteClaims}); err != nil {
 			return err
 		}
 	}
@@ -71,12 +83,20 @@ func discard(ctx context.Context, api dynamic.ResourceInterface, name string) er
 	})
 }
 
-// Purge deletes the spare namespace and half of the random originals at once.
+// Purge deletes the spare namespace and half of the random originals at once, and a StatefulSet that
+// has only just been told to keep its PVCs.
 func (t *Traffic) Purge(ctx context.Context) error {
 	t.Log.Print("purge")
-	err := discard(ctx, t.inWorkspace(history.Ref{Resource: history.Namespaces}), t.Spare)
-	for _, resource := range resources {
-		for slot := range slots / 2 {
+	err := errors.Join(
+		t.putSet(ctx, t.ledger(), setSpec{1, retainClaims, deleteClaims}),
+		discard(ctx, t.inWorkspace(t.ledger()), t.ledger().Name),
+		discard(ctx, t.inWorkspace(history.Ref{Resource: history.Namespaces}), t.Spare))
+	for _, resource := range history.Synced {
+		names := slots
+		if resource == history.StatefulSets {
+			names = setSlots
+		}
+		for slot := range names / 2 {
 			ref := t.inMain(resource, slotName(slot))
 			err = errors.Join(err, discard(ctx, t.inWorkspace(ref), ref.Name))
 		}
@@ -110,23 +130,17 @@ func (t *Traffic) CatchUp(ctx context.Context) error {
 func (t *Traffic) awaitCopy(ctx context.Context, ref history.Ref, revision int, limit time.Duration) error {
 	return testbed.Eventually(ctx, limit, func(ctx context.Context) error {
 		obj, err := t.inCluster(ref).Get(ctx, ref.Name, metav1.GetOptions{})
-		if err == nil && obj.GetLabels()["revision"] != fmt.Sprint(revision) {
+		if err == nil && obj.GetLabels()[history.Revision] != fmt.Sprint(revision) {
 			return errors.New("the copy is behind")
 		}
 		return err
 	})
 }
 
-// FinishRuns ends every run that is under way.
-func (t *Traffic) FinishRuns(ctx context.Context) error {
-	for range slots {
-		if err := t.finish(ctx, "succeed"); err != nil && !apierrors.IsNotFound(err) {
-			return err
-		} else if err != nil {
-			break
-		}
-	}
-	return t.wakeStalledJobs(ctx)
+// EndAutoscaling deletes an autoscaler that has had the time to scale its StatefulSet up.
+func (t *Traffic) EndAutoscaling(ctx context.Context) error {
+	t.Log.Print("end autoscaling")
+	return discard(ctx, t.inWorkspace(t.poolAutoscaler()), t.poolAutoscaler().Name)
 }
 
 // Mend frees the name that was taken. It also deletes a claim in full view of the agent, which

@@ -14,6 +14,12 @@ import (
 // slots is the number of names for each resource. They are few, so that operations collide.
 const slots = 4
 
+// maxReplicas is the most pods that anybody asks of one workload.
+const maxReplicas = 3
+
+// privilegedPod is the name of the Pod that the cluster refuses.
+const privilegedPod = "privileged"
+
 // slotName is a name under which the audit log shows even a Secret's body.
 func slotName(slot int) string { return fmt.Sprintf("dummy-%d", slot) }
 
@@ -37,18 +43,33 @@ func manifest(ref history.Ref, revision int) *unstructured.Unstructured {
 		if ref.Name == slotName(0) {
 			outcome = "succeed" // unprompted, so that it may come and go unseen
 		}
-		text = fmt.Sprintf(`{kind: Job, spec: {backoffLimit: 0, template: {metadata: {annotations: {%s: %s}},
-  spec: {restartPolicy: Never, containers: [{name: main, image: run}]}}}}`, kubelet.OutcomeAnnotation, outcome)
+		ttl := []string{"ttlSecondsAfterFinished: 0,", "ttlSecondsAfterFinished: 2,", "", "", ""}[revision%5]
+		text = fmt.Sprintf(`{kind: Job, spec: {%s backoffLimit: 0, template: {metadata: {annotations: {%s: %s}},
+  spec: {restartPolicy: Never, containers: [{name: main, image: run}]}}}}`, ttl, kubelet.OutcomeAnnotation, outcome)
 	case history.Pods:
-		text = `{kind: Pod, spec: {containers: [{name: main, image: app, securityContext: {privileged: true}}]}}`
+		text = fmt.Sprintf(`{kind: Pod, spec: {containers: [{name: main, image: app, securityContext: {privileged: %t}}]}}`, ref.Name == privilegedPod)
+	case history.Autoscalers:
+		// With no metrics, an autoscaler only enforces its limits. The upper one is never passed, since
+		// nothing orders an autoscaler's scale-down with an edit of its target's retention policy.
+		kind := "StatefulSet"
+		if ref.Name == slotName(2) || ref.Name == slotName(3) {
+			kind = "Deployment"
+		}
+		text = fmt.Sprintf(`{kind: HorizontalPodAutoscaler, spec: {minReplicas: %d, maxReplicas: %d,
+  scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %s}}}`, 1+revision%maxReplicas, maxReplicas, kind, ref.Name)
 	}
+	return decorate(ref, revision, text)
+}
+
+// decorate parses a manifest, and adds the metadata that all have.
+func decorate(ref history.Ref, revision int, text string) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte(text), obj); err != nil {
 		panic(fmt.Sprintf("the manifest of %s: %v", ref, err))
 	}
 	obj.SetAPIVersion(history.API(ref.Resource).GroupVersion().String())
 	obj.SetName(ref.Name)
-	obj.SetLabels(map[string]string{"revision": fmt.Sprint(revision)})
+	obj.SetLabels(map[string]string{history.Revision: fmt.Sprint(revision)})
 	// One name of each sort goes against the binding's default.
 	overrides := map[string]string{history.ConfigMaps: "true", history.Jobs: "false"}
 	if override := overrides[ref.Resource]; override != "" && ref.Name == slotName(slots-1) {
@@ -76,6 +97,9 @@ func drift(resource string) string {
 		history.ConfigMaps:  `, "data": {"value": null}`,
 		history.Secrets:     `, "data": {"value": "ZHJpZnQ="}`,
 		history.Deployments: `, "spec": {"replicas": 2}`,
+		// Only upwards, so that it is the repair that could cost PVCs.
+		history.StatefulSets: fmt.Sprintf(`, "spec": {"replicas": %d}`, maxReplicas),
+		history.Autoscalers:  `, "spec": {"minReplicas": 1}`,
 	}
 	return `{"metadata": {"labels": {"revision": "drift"}}` + rest[resource] + `}`
 }

@@ -4,7 +4,6 @@ package traffic
 
 import (
 	"context"
-	"fmt"
 	"log"
 	"math/rand/v2"
 	"time"
@@ -12,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
@@ -43,16 +43,21 @@ type Traffic struct {
 type choice struct {
 	history.Ref
 	action, variant int
+	set             setSpec
 }
 
-var resources = []string{history.ConfigMaps, history.Secrets, history.Claims, history.Deployments, history.Jobs, history.Jobs}
+var resources = []string{
+	history.ConfigMaps, history.Secrets, history.Claims, history.Deployments, history.Jobs, history.Jobs,
+	history.Pods, history.StatefulSets, history.StatefulSets, history.Autoscalers,
+}
 
 // Step does one random operation, and waits out a server that is down.
 func (t *Traffic) Step(ctx context.Context) error {
-	c := choice{
-		Ref:    history.Ref{Resource: resources[t.Rand.IntN(len(resources))], Namespace: t.Main, Name: slotName(t.Rand.IntN(slots))},
-		action: t.Rand.IntN(100), variant: t.Rand.IntN(12),
+	resource, slot := resources[t.Rand.IntN(len(resources))], t.Rand.IntN(slots)
+	if resource == history.StatefulSets {
+		slot %= setSlots
 	}
+	c := choice{Ref: t.inMain(resource, slotName(slot)), action: t.Rand.IntN(100), variant: t.Rand.IntN(12), set: t.drawSetSpec()}
 	return retry(ctx, func(ctx context.Context) error {
 		kind, err := t.operate(ctx, c)
 		if err != nil {
@@ -65,24 +70,83 @@ func (t *Traffic) Step(ctx context.Context) error {
 	})
 }
 
+// The kinds of operation.
+const (
+	deleteOriginal   = "delete"
+	makeAgain        = "make again"
+	deleteCopy       = "delete copy"
+	editCopy         = "edit copy"
+	finishRun        = "finish run"
+	deleteMirror     = "delete mirror"
+	deleteClaim      = "delete a PVC's mirror"
+	editAndDelete    = "edit and delete"
+	evictInCluster   = "evict in the cluster"
+	evictInWorkspace = "evict in the workspace"
+)
+
+// share is how many of a hundred operations on a resource are of one kind. The rest write the original.
+type share struct {
+	kind    string
+	percent int
+}
+
+func shares(resource string) []share {
+	common := []share{{deleteOriginal, 20}, {makeAgain, 10}, {deleteCopy, 12}, {editCopy, 12}}
+	switch resource {
+	case history.Jobs:
+		return append(common, share{finishRun, 27}, share{evictInCluster, 4})
+	case history.Deployments:
+		return append(common, share{deleteMirror, 16}, share{evictInCluster, 4}, share{evictInWorkspace, 6})
+	case history.Pods:
+		return append(common, share{evictInCluster, 16}, share{evictInWorkspace, 16})
+	case history.StatefulSets: // deleted less often, so that a set lives to be scaled
+		return []share{
+			{deleteOriginal, 5}, {makeAgain, 7}, {editAndDelete, 10}, {deleteCopy, 4}, {editCopy, 9},
+			{deleteMirror, 4}, {deleteClaim, 6}, {evictInCluster, 5}, {evictInWorkspace, 5},
+		}
+	}
+	return common
+}
+
+func (c choice) kind() string {
+	left := c.action
+	for _, s := range shares(c.Resource) {
+		if left -= s.percent; left < 0 {
+			return s.kind
+		}
+	}
+	return ""
+}
+
 // operate does what was chosen. Where that has no object to act on, it writes the original instead.
 func (t *Traffic) operate(ctx context.Context, c choice) (kind string, err error) {
-	switch {
-	case c.action < 20:
-		kind, err = "delete", remove(ctx, t.inWorkspace(c.Ref), c.Name, c.policy())
-	case c.action < 30:
-		if kind, err = "make again", remove(ctx, t.inWorkspace(c.Ref), c.Name, metav1.DeletePropagationBackground); err == nil {
+	pods := t.inMain(history.Pods, "")
+	if kind = c.kind(); kind == evictInWorkspace && t.Workspace.LogicalCluster != "" {
+		kind = evictInCluster // kcp has no eviction API
+	}
+	switch kind {
+	case deleteOriginal:
+		err = remove(ctx, t.inWorkspace(c.Ref), c.Name, c.policy())
+	case makeAgain:
+		if err = remove(ctx, t.inWorkspace(c.Ref), c.Name, metav1.DeletePropagationBackground); err == nil {
 			_, err = t.write(ctx, c)
 		}
-	case c.action < 42:
-		kind, err = "delete copy", remove(ctx, t.inCluster(c.Ref), c.Name, metav1.DeletePropagationBackground)
-	case c.action < 54:
-		kind = "edit copy"
+	case editAndDelete:
+		err = t.editAndDelete(ctx, c)
+	case deleteCopy:
+		err = remove(ctx, t.inCluster(c.Ref), c.Name, metav1.DeletePropagationBackground)
+	case editCopy:
 		_, err = t.inCluster(c.Ref).Patch(ctx, c.Name, types.MergePatchType, []byte(drift(c.Resource)), metav1.PatchOptions{})
-	case c.action < 85 && c.Resource == history.Jobs:
-		kind, err = "finish run", t.finish(ctx, []string{"succeed", kubelet.Fail}[c.variant%2])
-	case c.action < 75 && c.Resource == history.Deployments:
-		kind, err = "delete mirror", t.dismiss(ctx, c.variant)
+	case finishRun:
+		err = t.finish(ctx, []string{"succeed", kubelet.Fail}[c.variant%2])
+	case deleteMirror:
+		err = t.removeMirror(ctx, history.Pods, c)
+	case deleteClaim:
+		err = t.removeMirror(ctx, history.Claims, c)
+	case evictInCluster:
+		err = evictOne(ctx, t.Cluster, t.inCluster(pods), c)
+	case evictInWorkspace:
+		err = evictOne(ctx, t.Workspace, t.inWorkspace(pods), c)
 	default:
 		return t.write(ctx, c)
 	}
@@ -108,7 +172,12 @@ func (t *Traffic) write(ctx context.Context, c choice) (kind string, err error) 
 		kind = "create"
 	}
 	t.revision++
-	obj := manifest(c.Ref, t.revision)
+	var obj *unstructured.Unstructured
+	if c.Resource == history.StatefulSets {
+		obj = setManifest(c.Ref, t.revision, c.set)
+	} else {
+		obj = manifest(c.Ref, t.revision)
+	}
 	if c.variant%4 == 0 {
 		forge(obj, t.History.Bystander)
 	}
@@ -116,34 +185,26 @@ func (t *Traffic) write(ctx context.Context, c choice) (kind string, err error) 
 	return kind, err
 }
 
-// finish ends one run that is under way, or returns a NotFound error.
-func (t *Traffic) finish(ctx context.Context, outcome string) error {
-	pods := t.inCluster(history.Ref{Resource: history.Pods, Namespace: t.Main})
-	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: "job-name"})
+// removeMirror deletes the mirror of a pod or PVC of a workload of the chosen resource.
+func (t *Traffic) removeMirror(ctx context.Context, resource string, c choice) error {
+	api := t.inWorkspace(t.inMain(resource, ""))
+	mirror, err := pickOne(ctx, api, history.Mirror+","+podLabels[c.Resource], c.variant)
 	if err != nil {
 		return err
 	}
-	for _, pod := range list.Items {
-		if pod.GetAnnotations()[kubelet.OutcomeAnnotation] == kubelet.Hold && pod.GetDeletionTimestamp() == nil {
-			patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, kubelet.OutcomeAnnotation, outcome)
-			_, err := pods.Patch(ctx, pod.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-			return err
-		}
-	}
-	return apierrors.NewNotFound(history.API(history.Pods).GroupResource(), "of a run under way")
+	return remove(ctx, api, mirror.GetName(), metav1.DeletePropagationBackground)
 }
 
-// dismiss deletes the mirror of one of the Deployments' pods, or returns a NotFound error.
-func (t *Traffic) dismiss(ctx context.Context, which int) error {
-	pods := t.inWorkspace(history.Ref{Resource: history.Pods, Namespace: t.Main})
-	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: history.Mirror + ",!job-name"})
+// pickOne returns an object that a selector matches, or a NotFound error.
+func pickOne(ctx context.Context, api dynamic.ResourceInterface, selector string, which int) (*unstructured.Unstructured, error) {
+	list, err := api.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(list.Items) == 0 {
-		return apierrors.NewNotFound(history.API(history.Pods).GroupResource(), "that is a mirror")
+		return nil, apierrors.NewNotFound(schema.GroupResource{}, selector)
 	}
-	return remove(ctx, pods, list.Items[which%len(list.Items)].GetName(), metav1.DeletePropagationBackground)
+	return &list.Items[which%len(list.Items)], nil
 }
 
 func (t *Traffic) inWorkspace(ref history.Ref) dynamic.ResourceInterface {

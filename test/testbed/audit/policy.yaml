@@ -25,11 +25,11 @@ rules:
     verbs: &writes [create, update, patch, delete, deletecollection]
     resources:
       - {group: "", resources: [secrets, serviceaccounts/token]}
-  # Who started and who removed a run matters, whoever it was.
+  # Who made and who removed a run or a PVC matters, whoever it was.
   - level: RequestResponse
     verbs: [create, delete, deletecollection]
     resources:
-      - {group: "", resources: [pods]}
+      - {group: "", resources: [pods, pods/binding, persistentvolumeclaims]}
       - {group: batch, resources: [jobs]}
   - level: Metadata
     verbs: *writes
