@@ -14,6 +14,25 @@ func TestConverges(t *testing.T) {
 		}
 		s.down(60, agent, "patch secrets a", "c-a", heldAs("MassDeletion"))
 	}
+	retained := func(s story, marks string) {
+		namespace, claim := history.Ref{Resource: history.Namespaces, Name: "shop"}, ref(history.Claims, "data-db-0")
+		s.Final.Workspace[namespace], s.Final.Cluster[namespace] = object("metadata: {uid: ns}"), object("metadata: {annotations: {wsync.dev/original-uid: ns}}")
+		s.Final.Workspace[claim], s.Final.Cluster[claim] = object("metadata: {annotations: "+marks+"}"), object("metadata: {uid: pvc}")
+	}
+	scaler := ref(history.Autoscalers, "web")
+	autoscaled := func(s story, from string) {
+		const spec = "spec: {scaleTargetRef: {kind: Deployment, name: web}}"
+		s.up(50, person, "create horizontalpodautoscalers web", "o-scaler", "{"+spec+"}")
+		s.Final.Workspace[scaler], s.Final.Cluster[scaler] = object("metadata: {uid: o-scaler}, "+spec), object("metadata: {annotations: {wsync.dev/original-uid: o-scaler}}, "+spec)
+		set(s.Final.Cluster[web], int64(3), "spec", "replicas")
+		set(s.Final.Cluster[web], from, "metadata", "annotations", history.AutoscaledFrom)
+	}
+	evicted := func(s story, letGo int) {
+		s.pair(50, history.Pods, "bare")
+		s.down(60, person, "create pods/eviction bare", "", evicting("c-bare"))
+		s.down(letGo, agent, "patch pods bare", "c-bare", "{metadata: {finalizers: []}}")
+		s.Final.Workspace[ref(history.Pods, "bare")] = object("metadata: {uid: o-bare}, status: {phase: Failed}")
+	}
 	table(t, Converges, []row{
 		{"no copy", "has no copy", func(s story) { delete(s.Final.Cluster, web) }},
 		{"no copy until a restart", "has no copy", func(s story) { delete(s.Rests[0].Cluster, web) }},
@@ -35,6 +54,20 @@ func TestConverges(t *testing.T) {
 		{"hold with no fault", "which it was not", func(s story) { s.Faults = nil }},
 		{"mass hold of one", "which it was not", func(s story) { massHold(s, "a") }},
 		{"mass hold of two", "", func(s story) { massHold(s, "a", "b") }},
+		{"retained PVC", "", func(s story) { retained(s, "{wsync.dev/mirror: team, wsync.dev/source-uid: pvc}") }},
+		{"retained PVC with an earlier one's mirror", "has no source", func(s story) { retained(s, "{wsync.dev/mirror: team, wsync.dev/source-uid: earlier}") }},
+		{"retained PVC with no mirror", "has no mirror", func(s story) { retained(s, "{}") }},
+		{"autoscaled", "", func(s story) { autoscaled(s, "1") }},
+		{"autoscaled from an old count", "autoscaled from", func(s story) { autoscaled(s, "2") }},
+		{"count that an autoscaler left", "", func(s story) { autoscaled(s, "1"); delete(s.Final.Cluster, scaler); delete(s.Final.Workspace, scaler) }},
+		{"count of no autoscaler's", "never had an autoscaler", func(s story) { set(s.Final.Cluster[web], "1", "metadata", "annotations", history.AutoscaledFrom) }},
+		{"copy left behind by a drain", "is an orphan", func(s story) { s.drain(50) }},
+		{"hold for a move that never was", "was not deleted", func(s story) {
+			s.pair(50, history.Claims, "disk")
+			s.down(60, agent, "patch persistentvolumeclaims disk", "c-disk", heldAs("Moved"))
+		}},
+		{"evicted Pod that waited for the workspace in vain", "", func(s story) { evicted(s, 70) }},
+		{"evicted Pod that did not wait", "outlives", func(s story) { evicted(s, 62) }},
 		{"deletion that did not travel up", "outlives", func(s story) {
 			s.Final.Workspace[ref(history.Jobs, "run")] = object("metadata: {uid: o-run}, status: {conditions: [{type: Failed, status: 'True'}]}")
 		}},
@@ -107,13 +140,48 @@ func TestUnknownIsNotDeleted(t *testing.T) {
 			s.deleteCopy(50, system, history.Pods, "web-1")
 			s.deleteOriginal(51, agent, history.Pods, "web-1")
 		}},
+		{"mirror of a later source of that name", "its source was not", func(s story) {
+			s.deleteCopy(50, system, history.Pods, "web-1")
+			s.up(52, agent, "create pods web-1", "later", "{metadata: {annotations: {wsync.dev/mirror: team, wsync.dev/source-uid: c-later}}}")
+			s.up(53, agent, "delete pods web-1", "later", naming("later"))
+		}},
+		{"later source of a deleted mirror's name", "its original was not", func(s story) {
+			dismiss(s, person)
+			s.down(53, agent, "delete pods web-1", "c-later", naming("c-later"))
+		}},
+		{"source of an evicted mirror", "", func(s story) {
+			s.up(50, person, "create pods/eviction web-1", "", evicting("o-web-1"))
+			s.down(51, agent, "create pods/eviction web-1", "", evicting("c-web-1"))
+		}},
+		{"eviction that nobody asked for", "its original was not", func(s story) { s.down(51, agent, "create pods/eviction web-1", "", evicting("c-web-1")) }},
+		{"copy that has moved", "", func(s story) { s.drain(50); s.deleteCopy(52, agent, history.Deployments, "web") }},
+		{"copy that has yet to move", "its original was not", func(s story) { s.deleteCopy(50, agent, history.Deployments, "web"); s.drain(50) }},
+		{"claim that has moved", "no release", func(s story) {
+			s.pair(45, history.Claims, "disk")
+			s.drain(50)
+			s.deleteCopy(52, agent, history.Claims, "disk")
+		}},
+		{"unwitnessed StatefulSet", "neither a witness nor a release", func(s story) {
+			s.pair(1, history.StatefulSets, "db")
+			s.deleteOriginal(25, person, history.StatefulSets, "db")
+			s.deleteCopy(35, agent, history.StatefulSets, "db")
+		}},
 		{"unwitnessed claim", "neither a witness nor a release", func(s story) { claim(s, 26) }},
 		{"claim that went once the agent was back", "", func(s story) { claim(s, 33) }},
 	})
 }
 
 func TestTouchesOnlyItsOwn(t *testing.T) {
+	const disown = "{metadata: {ownerReferences: []}}"
+	patchClaim := func(s story, setDeleted int, patch string) {
+		s.makeSet(2, "Delete", "Delete")
+		s.deleteOriginal(setDeleted, person, history.StatefulSets, "db")
+		s.down(60, agent, "patch persistentvolumeclaims data-db-1", "c-data-db-1", patch)
+	}
 	table(t, TouchesOnlyItsOwn, []row{
+		{"PVC freed from a deleted set", "", func(s story) { patchClaim(s, 50, disown) }},
+		{"PVC freed from a live set", "did not make", func(s story) { patchClaim(s, 70, disown) }},
+		{"PVC of a deleted set labelled", "did not make", func(s story) { patchClaim(s, 50, "{metadata: {labels: {a: b}}}") }},
 		{"adoption", "did not make", func(s story) { s.down(50, agent, "patch configmaps taken", "foreign", madeFrom("o-taken")) }},
 		{"write with no body in the log", "did not make", func(s story) { s.down(50, agent, "patch configmaps taken", "", "") }},
 		{"refused write", "", func(s story) { s.down(50, agent, "patch configmaps taken", "", "").Code = 409 }},
@@ -136,6 +204,12 @@ func TestRunsOnce(t *testing.T) {
 		{"second copy with a pod", "started again", func(s story) {
 			again(s)
 			s.down(51, system, "create pods run-2", "pod-2", podOf("c-again"))
+		}},
+		{"second copy of a Pod with a node", "started again", func(s story) {
+			s.pair(50, history.Pods, "bare")
+			s.down(52, system, "create pods/binding bare", "", "{metadata: {uid: c-bare}}")
+			s.down(60, agent, "create pods bare", "c-again", madeFrom("o-bare"))
+			s.down(61, system, "create pods/binding bare", "", "{metadata: {uid: c-again}}")
 		}},
 		{"copy of a finished Job", "got a new copy", func(s story) {
 			s.up(4, agent, "patch jobs/status run", "o-run", "{status: {conditions: [{type: Complete, status: 'True'}]}}")
@@ -224,6 +298,11 @@ func TestNeverBlocksATenant(t *testing.T) {
 		}},
 		{"the tenant's annotation", "more than a status", func(s story) {
 			s.up(50, agent, "patch deployments web", "o-web", "{metadata: {annotations: {wsync.dev/volume: v, wsync.dev/wave: '1'}}}")
+		}},
+		{"a Job's missing selector", "", func(s story) { s.up(50, agent, "patch jobs run", "o-run", "[{path: /spec/selector}]") }},
+		{"a Job's own selector", "more than a status", func(s story) {
+			s.up(49, person, "create jobs own", "o-own", "{spec: {selector: {matchLabels: {a: b}}}}")
+			s.up(50, agent, "patch jobs own", "o-own", "[{path: /spec/selector}]")
 		}},
 		{"a pod that is no mirror", "more than a status", func(s story) { s.up(50, agent, "create pods other", "other", "{}") }},
 		{"finalizer", "finalizer of ours", func(s story) {

@@ -110,6 +110,15 @@ func (s story) mirrored() {
 	s.up(5, agent, "create pods web-1", "o-web-1", "{metadata: {annotations: {wsync.dev/mirror: team/shop/web-1, wsync.dev/source-uid: c-web-1}}}")
 }
 
+// drain has a command drain the target, and a second later the agent hand the namespace over.
+func (s story) drain(second int) {
+	s.Move = history.Move{Namespace: "shop", To: history.Mapping{Binding: "other", Cluster: "moved"}}
+	s.up(second, cli, "patch synctargets team", "", "{spec: {drain: KeepClaims}}").Namespace = ""
+	s.up(second+1, agent, "patch namespaces shop", "", "{metadata: {annotations: {wsync.dev/target: other}}}")
+}
+
+func evicting(uid string) string { return "{deleteOptions: " + naming(uid) + "}" }
+
 // good returns a history that keeps every guarantee. The agent is dead from second 20 to 30.
 func good() story {
 	s := story{&history.History{
