@@ -62,7 +62,7 @@ func (tn *tenant) storm(ctx context.Context, progress chan<- struct{}) error {
 		faults = append(faults, func() error { return tn.injector.Random(ctx, operate) })
 	}
 	for _, i := range plan.Perm(len(faults)) {
-		if err := errors.Join(tn.traffic.CatchUp(ctx), operate()); err != nil {
+		if err := errors.Join(tn.traffic.CatchUp(ctx), tn.traffic.ReleaseSets(ctx), operate()); err != nil {
 			return err
 		}
 		if err := faults[i](); err != nil {

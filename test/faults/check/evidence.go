@@ -185,9 +185,9 @@ func (ev evidence) copiesDeleted(original string) audit.Events {
 	return ev.copyDeletions.Where(func(e audit.Event) bool { return original != "" && ev.originalOf[e.UID] == original && !byKubelet(e) })
 }
 
-// released reports whether `wsync release --delete` marked an event's object before the event.
+// released reports whether the admin had released an event's object for deletion before the event.
 func (ev evidence) released(e audit.Event) bool {
-	return slices.ContainsFunc(ev.inCluster[nameOf(e)].Where(audit.Event.ByCLI, before(e.Received), about(subject(e))), func(mark audit.Event) bool {
+	return slices.ContainsFunc(ev.inCluster[nameOf(e)].Where(byPerson, before(e.Received), about(subject(e))), func(mark audit.Event) bool {
 		return decode[body](mark.Request).Metadata.Annotations[history.Release] == "delete"
 	})
 }

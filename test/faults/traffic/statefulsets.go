@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/test/faults/history"
 )
@@ -26,8 +27,9 @@ type setSpec struct {
 }
 
 func (t *Traffic) drawSetSpec() setSpec {
-	policies := []appsv1.PersistentVolumeClaimRetentionPolicyType{retainClaims, deleteClaims}
-	return setSpec{t.Rand.IntN(maxReplicas + 1), policies[t.Rand.IntN(2)], policies[t.Rand.IntN(2)]}
+	// Mostly Delete, as only then is a PVC in danger.
+	policies := []appsv1.PersistentVolumeClaimRetentionPolicyType{retainClaims, deleteClaims, deleteClaims}
+	return setSpec{t.Rand.IntN(maxReplicas + 1), policies[t.Rand.IntN(len(policies))], policies[t.Rand.IntN(len(policies))]}
 }
 
 func setManifest(ref history.Ref, revision int, spec setSpec) *unstructured.Unstructured {
@@ -60,4 +62,24 @@ func (t *Traffic) editAndDelete(ctx context.Context, c choice) error {
 		return err
 	}
 	return remove(ctx, t.inWorkspace(c.Ref), c.Name, c.policy())
+}
+
+// ReleaseSets has the admin release the StatefulSets that are held, which would otherwise keep their names
+// out of the traffic for good. It writes the answer itself, as `wsync release` would release all else too.
+func (t *Traffic) ReleaseSets(ctx context.Context) error {
+	sets := t.inCluster(t.inMain(history.StatefulSets, ""))
+	return retry(ctx, func(ctx context.Context) error {
+		held, err := sets.List(ctx, metav1.ListOptions{LabelSelector: history.HeldLabel})
+		if err != nil {
+			return err
+		}
+		for _, set := range held.Items {
+			t.Log.Printf("release statefulsets/%s", set.GetName())
+			patch := fmt.Appendf(nil, `{"metadata": {"uid": %q, "annotations": {%q: "delete"}}}`, set.GetUID(), history.Release)
+			if _, err := sets.Patch(ctx, set.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
