@@ -28,7 +28,13 @@ const (
 	Failed         = "SyncFailed"
 )
 
-// Reasons lists them.
+// The reasons of Events that tell of something done, and not of a problem that lasts.
+const (
+	ClaimsKept      = "ClaimsKept"
+	EvictionRefused = "EvictionRefused"
+)
+
+// Reasons lists those of problems.
 func Reasons() []string {
 	return []string{Waiting, InvalidOrder, Refused, Rejected, StatusRejected, NameTaken, Unavailable, RunLost, Failed}
 }

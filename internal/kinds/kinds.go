@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,8 +29,14 @@ type Kind struct {
 	Schedule bool
 	// RolledOut is set for kinds whose statuses in several clusters add up.
 	RolledOut func(spec, status fields.Map) bool
-	// RetainClaims is the setting by which claims outlast the object that made them.
-	RetainClaims *Setting
+	// ReplicaClaims is set if each replica has PVCs of its own.
+	ReplicaClaims *ReplicaClaims
+	// Autoscaler is set if objects of this kind scale the workload that they refer to.
+	Autoscaler bool
+	// Evicted reports whether an object's deletion is an eviction.
+	Evicted func(obj fields.Map) bool
+	// Evictions returns, by pod, when a disruption budget granted those that are under way.
+	Evictions func(obj fields.Map) map[string]time.Time
 	// Precious kinds hold data, so their deletion needs more proof.
 	Precious bool
 	// ClaimTemplates is the path of templates from which claims are made.
@@ -70,12 +77,6 @@ type Kind struct {
 	Decided func(obj fields.Map) map[string]string
 	// ReturnsLabels is set if originals get the labels that controllers give copies.
 	ReturnsLabels bool
-}
-
-// Setting is a value at a path.
-type Setting struct {
-	Path  []string
-	Value string
 }
 
 // The resources that other packages have to name.
@@ -130,21 +131,26 @@ var table = map[string]Kind{
 	"endpoints":                       {Local: isAPIService},
 	"endpointslices.discovery.k8s.io": {Local: isAPIService},
 	"persistentvolumeclaims":          {Precious: true, Prepare: prepareClaim, Decided: decidedForClaim},
+	"persistentvolumes":               {Precious: true},
 	"pods": {
 		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, FitStatus: fitPodStatus, Show: showPod, Decided: decidedForPod,
+		Evicted: podEvicted,
 	},
 	"replicationcontrollers": {Pod: template, Selector: replicationControllerSelector},
 	"deployments.apps":       {Pod: template, Prepare: dropping(annotation(revisionAnnotation)), FitStatus: fitCollisionCount, RolledOut: deploymentRolledOut},
 	"replicasets.apps":       {Pod: template, Revision: &Revision{revisionAnnotation, "pod-template-hash"}, RolledOut: replicaSetRolledOut},
 	"statefulsets.apps": {
-		Pod: template, Precious: true, ClaimTemplates: []string{"spec", "volumeClaimTemplates"}, FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,
-		RetainClaims: &Setting{[]string{"spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"}, "Retain"},
+		Pod: template, Precious: true, ClaimTemplates: statefulSetClaims.Templates, ReplicaClaims: &statefulSetClaims,
+		FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,
 	},
 	"daemonsets.apps": {
 		Pod: template, Prepare: dropping(annotation("deprecated.daemonset.template.generation")), FitStatus: fitCollisionCount, RolledOut: daemonSetRolledOut,
 	},
 	"jobs.batch":     {Pod: template, Run: &jobRun, Prepare: prepareJob, FitStatus: fitJobStatus, Show: showJob, Selector: jobSelector},
 	"cronjobs.batch": {Pod: at("spec", "jobTemplate", "spec", "template"), FitStatus: fitCronJobStatus, Schedule: true},
+
+	"horizontalpodautoscalers.autoscaling": {Autoscaler: true, Refs: scaleTargetRefs},
+	"poddisruptionbudgets.policy":          {Evictions: disruptedPods},
 
 	"pipelineruns.tekton.dev": {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
 	"taskruns.tekton.dev":     {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/fields"
@@ -20,6 +22,25 @@ func (k Kind) References(obj fields.Map) []Ref {
 	}
 	if k.Refs != nil {
 		found = append(found, k.Refs(obj)...)
+	}
+	return found
+}
+
+// Uses reports whether obj refers to ref, or has a replica that takes it for its own.
+func (k Kind) Uses(obj fields.Map, ref Ref) bool {
+	if k.ReplicaClaims != nil && ref.Resource == Claims {
+		if ordinal, ok := k.ReplicaClaims.Ordinal(obj, ref.Name); ok && OrdinalsOf(obj).Has(ordinal) {
+			return true
+		}
+	}
+	return slices.Contains(k.References(obj), ref)
+}
+
+// scaleTargetRefs has only a StatefulSet, whose policy says what a scale-down destroys.
+func scaleTargetRefs(autoscaler fields.Map) []Ref {
+	var found refs
+	if target := fields.Object(autoscaler, "spec", "scaleTargetRef"); fields.String(target, "kind") == "StatefulSet" {
+		found.add(schema.GroupResource{Group: "apps", Resource: "statefulsets"}, fields.String(target, "name"))
 	}
 	return found
 }

@@ -124,6 +124,7 @@ var podRun = Run{
 
 // fitPodStatus keeps the class that the workspace computed, which is immutable.
 func fitPodStatus(status, original fields.Map) {
+	keepEviction(status, original)
 	if class := fields.String(original, "status", "qosClass"); class != "" {
 		status["qosClass"] = class
 	}

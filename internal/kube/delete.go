@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"slices"
 
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/jsonstream"
@@ -21,6 +23,31 @@ import (
 // Delete deletes obj, but not a later object of the same name. Dependents go in
 // the background unless options says otherwise.
 func (c *Client) Delete(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, options metav1.DeleteOptions) error {
+	return c.remove(ctx, resource, obj, &options, func() (*rest.Request, error) {
+		request, err := c.request(http.MethodDelete, RefTo(resource, obj), &metav1.DeleteOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return request.Body(&options), nil
+	})
+}
+
+// Evict is Delete for a pod, within its disruption budget.
+func (c *Client) Evict(ctx context.Context, resource schema.GroupVersionResource, pod metav1.Object, options metav1.DeleteOptions) error {
+	return c.remove(ctx, resource, pod, &options, func() (*rest.Request, error) {
+		request, err := c.request(http.MethodPost, RefTo(resource, pod), &metav1.CreateOptions{}, "eviction")
+		if err != nil {
+			return nil, err
+		}
+		// No retries: a budget refuses with a 429.
+		return request.MaxRetries(0).Body(Manifest(policyv1.SchemeGroupVersion, "Eviction", &policyv1.Eviction{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.GetNamespace(), Name: pod.GetName()}, DeleteOptions: &options,
+		})), nil
+	})
+}
+
+// remove completes options, and then sends the request that is made with them.
+func (c *Client) remove(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, options *metav1.DeleteOptions, newRequest func() (*rest.Request, error)) error {
 	if obj.GetName() == "" {
 		return errNoName // the request would be for the whole collection
 	}
@@ -31,13 +58,13 @@ func (c *Client) Delete(ctx context.Context, resource schema.GroupVersionResourc
 	if options.PropagationPolicy == nil {
 		options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	}
-	request, err := c.request(http.MethodDelete, RefTo(resource, obj), &metav1.DeleteOptions{})
+	request, err := newRequest()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	reply, err := readBody(request.Body(&options).Do(ctx))
+	reply, err := readBody(request.Do(ctx))
 	if err != nil {
 		return c.confirmGone(ctx, resource, obj, err)
 	}
@@ -92,8 +119,8 @@ func (c *Client) RemoveFinalizer(ctx context.Context, resource schema.GroupVersi
 	if !slices.Contains(obj.GetFinalizers(), finalizer) {
 		return nil
 	}
-	rest := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
-	_, err := c.PatchMetadata(ctx, resource, obj, map[string]any{"finalizers": rest})
+	others := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
+	_, err := c.PatchMetadata(ctx, resource, obj, map[string]any{"finalizers": others})
 	if IsGone(err, obj.GetName()) {
 		return nil
 	}

@@ -38,6 +38,8 @@ const (
 	// SpecGeneration is the generation at which a copy without a status
 	// subresource last got a new spec.
 	SpecGeneration = Prefix + "spec-generation"
+	// AutoscaledFrom is the original's number of replicas, while the copy has an autoscaler's.
+	AutoscaledFrom = Prefix + "autoscaled-from"
 	// Tokens lists, as JSON, the workspace tokens that a copy's pods mount.
 	Tokens = Prefix + "tokens"
 	// Token describes, as JSON, the token in one of the agent's Secrets.

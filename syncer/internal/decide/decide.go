@@ -61,7 +61,8 @@ type Facts struct {
 	ClusterSweeps bool
 	// WorkspaceSweeps is set if the original's CRD or the whole workspace is going.
 	WorkspaceSweeps bool
-	// HoldsData is set if deleting a copy that has moved would delete a claim.
+	// HoldsData is set if deleting a copy that has moved, or has lost its original
+	// unwitnessed, would delete a claim.
 	HoldsData bool
 }
 
@@ -229,7 +230,7 @@ func (f Facts) originalDeleted() Decision {
 		return hold(WorkspaceSweep)
 	case witnessed:
 		return f.confirmed(do(DeleteCopy))
-	case f.Precious:
+	case f.Precious, f.HoldsData:
 		return f.confirmed(hold(Unwitnessed))
 	case f.Census == Counting:
 		return do(AwaitCensus)

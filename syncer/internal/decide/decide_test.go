@@ -26,6 +26,7 @@ func counting(f *Facts)        { f.Census = Counting }
 func tooMany(f *Facts)         { f.Census = TooMany }
 func clusterSweeps(f *Facts)   { f.ClusterSweeps = true }
 func workspaceSweeps(f *Facts) { f.WorkspaceSweeps = true }
+func holdsData(f *Facts)       { f.HoldsData = true }
 func held(r Reason) fact       { return func(f *Facts) { f.Copy.Held = r } }
 func released(r Release) fact  { return func(f *Facts) { f.Copy.Release = r } }
 
@@ -63,6 +64,7 @@ func TestNext(t *testing.T) {
 		{"pruned run", []fact{orphan, run, copyFinished, witnessed}, fromCache, do(DeleteCopy)},
 		{"witnessed claim", []fact{orphan, precious, witnessed}, needsLive, do(DeleteCopy)},
 		{"unwitnessed claim", []fact{orphan, precious}, needsLive, hold(Unwitnessed)},
+		{"unwitnessed owner of a claim", []fact{orphan, holdsData}, needsLive, hold(Unwitnessed)},
 		{"claim goes with its CRD", []fact{orphan, precious, witnessed, workspaceSweeps}, needsLive, hold(WorkspaceSweep)},
 		{"copy of another logical cluster", []fact{orphan, stray}, fromCache, hold(OtherWorkspace)},
 
@@ -91,7 +93,7 @@ func TestNext(t *testing.T) {
 				set(&facts)
 			}
 			cached, want := facts, tt.want
-			cached.ClusterSweeps, cached.WorkspaceSweeps = false, false // only a live read tells
+			cached.ClusterSweeps, cached.WorkspaceSweeps, cached.HoldsData = false, false, false // only a live read tells
 			if tt.live {
 				want = do(ReadLive)
 			}

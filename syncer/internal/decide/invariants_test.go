@@ -19,7 +19,7 @@ func eachFacts(visit func(Facts)) {
 		}
 		if !o.Exists && (*o != Original{} || c.Current) || !c.Exists && *c != (Copy{}) ||
 			(o.Cascading || o.AwaitsKubelet) && !o.Deleting || (f.ClusterSweeps || f.WorkspaceSweeps) && !f.Live ||
-			(o.Started || o.Finished || c.Finished) && !f.Run || f.Moved && f.Selected || f.HoldsData && (!f.Moved || !f.Live || !c.Current) {
+			(o.Started || o.Finished || c.Finished) && !f.Run || f.Moved && f.Selected || f.HoldsData && (!f.Live || c.Current && !f.Moved || !c.Current && f.Witnessed) {
 			continue
 		}
 		for _, f.Census = range []Census{Counting, Few, TooMany} {
@@ -78,7 +78,7 @@ func TestInvariants(t *testing.T) {
 				return seen(f) || f.Census == Few || byAdmin(f) || f.Copy.Finished || handedOver(f)
 			}},
 			{"data goes only when witnessed and confirmed", func(f Facts) bool {
-				return !f.Precious || f.Run || byAdmin(f) || seen(f) && f.Live && !f.WorkspaceSweeps || handedOver(f)
+				return !f.Precious && !f.HoldsData || f.Run || byAdmin(f) || seen(f) && f.Live && !f.WorkspaceSweeps || handedOver(f)
 			}},
 		},
 		Hold: {{"pruning is never held", func(f Facts) bool {

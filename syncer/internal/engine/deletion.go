@@ -22,6 +22,9 @@ func (o *object) deleteCopy(ctx context.Context) error {
 	if err := o.awaitLater(); err != nil {
 		return err
 	}
+	if err := o.followLastState(ctx); err != nil {
+		return err
+	}
 	if err := o.letGo(ctx); err != nil {
 		return err
 	}
@@ -32,10 +35,10 @@ func (o *object) deleteCopy(ctx context.Context) error {
 	if o.traits.Run != nil && policy != nil && *policy == metav1.DeletePropagationOrphan {
 		policy = nil // a run always takes its pods with it
 	}
-	err := o.Cluster.Client.Delete(ctx, o.cluster.Resource, o.copy, metav1.DeleteOptions{PropagationPolicy: o.orderlyPolicy(policy)})
-	if err != nil && !kube.IsGone(err, o.key.Name) {
-		return o.inCluster(err)
+	if err := o.deleteLike(ctx, o.copy, o.lastState(), o.orderlyPolicy(policy)); err != nil {
+		return err
 	}
+	o.gone.dropLastState(o.copiedUID())
 	o.memo.deletedCopy = o.copy.GetUID()
 	o.wroteCopy("delete-copy")
 	o.Log.Info("deleted a copy", keyAttrs(o.key)...)

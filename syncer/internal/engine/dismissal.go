@@ -2,12 +2,14 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/events"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -27,13 +29,16 @@ type dismissal struct {
 
 // witness is told of each deletion that the workspace's watch delivers.
 func (k *kind) witness(obj *unstructured.Unstructured) {
-	if !marks.IsMirror(obj) {
+	switch {
+	case marks.IsMirror(obj):
+		source := k.inClusterCache(k.Mapper.Namespace(obj.GetNamespace()), render.SourceName(obj))
+		if marks.MirrorTarget(obj) == k.binding.Spec.SyncTarget && shows(obj, source) {
+			k.dismissals.Store(source.GetUID(), dismissal{time.Now(), obj})
+		}
+	case k.lastStateCounts() || k.wasEvicted(obj):
+		k.gone.sawWhole(obj)
+	default:
 		k.gone.saw(obj)
-		return
-	}
-	source := k.inClusterCache(k.Mapper.Namespace(obj.GetNamespace()), render.SourceName(obj))
-	if marks.MirrorTarget(obj) == k.binding.Spec.SyncTarget && shows(obj, source) {
-		k.dismissals.Store(source.GetUID(), dismissal{time.Now(), obj})
 	}
 }
 
@@ -107,12 +112,21 @@ func (r *reflection) readSwept(ctx context.Context, mirror *unstructured.Unstruc
 
 func (r *reflection) deleteSource(ctx context.Context) error {
 	var policy *metav1.DeletionPropagation
-	if mirror, dismissed := r.dismissal(); dismissed && r.traits.Run == nil {
+	mirror, _ := r.dismissal()
+	if mirror != nil && r.traits.Run == nil {
 		policy, _ = r.gone.of(mirror.GetUID())
 	}
-	err := r.Cluster.Client.Delete(ctx, r.cluster.Resource, r.source, metav1.DeleteOptions{PropagationPolicy: policy})
-	if err != nil && !kube.IsGone(err, r.key.Name) {
-		return r.inCluster(err)
+	err := r.deleteLike(ctx, r.source, mirror, policy)
+	if p := new(problem); errors.As(err, &p) && p.Reason == events.EvictionRefused {
+		// As on a cluster, it is not tried again. The mirror comes back.
+		if err := events.Warn(ctx, r.Workspace, r.me(), mirror, p.Reason, p.Message); err != nil {
+			return r.inWorkspace(err)
+		}
+		r.dismissals.Delete(r.source.GetUID())
+		return r.show(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	r.wrote(r.key, "delete-source")
 	r.Log.Info("deleted the source of a mirror", keyAttrs(r.key)...)

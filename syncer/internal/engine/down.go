@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,7 +12,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/events"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kinds"
-	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/render"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
@@ -26,6 +24,7 @@ import (
 // in step with the copy. A spec that cannot go down does not keep status from
 // going up.
 func (o *object) sync(ctx context.Context) error {
+	o.timeNewCount()
 	body, downErr := o.plan()
 	if body != nil {
 		var changed bool
@@ -50,26 +49,40 @@ func (o *object) sync(ctx context.Context) error {
 	return nil
 }
 
-// plan returns what to apply, or nil if the copy is as it should be.
-func (o *object) plan() (*unstructured.Unstructured, error) {
+// render returns the copy as the binding's plugins make it.
+func (o *object) render() (render.Result, error) {
 	desired, err := o.Renderer.Copy(render.Input{
 		Resource: o.resource, Original: o.original, ClusterNamespace: o.key.ClusterNamespace,
 		Variables: o.variables, SchemaPaths: o.schemaPaths,
 		ServiceAccount: func(name string) *unstructured.Unstructured {
 			o.usesAccounts.Store(true)
-			return o.accounts.Get(o.key.Namespace, name)
+			account := o.accounts.Get(o.key.Namespace, name)
+			if account == nil && o.deleted {
+				return &unstructured.Unstructured{Object: fields.Map{}} // it may have gone together with the original
+			}
+			return account
 		},
 	})
 	if errors.Is(err, transformations.ErrWaiting) {
-		return nil, &problem{Problem: report.Problem{Reason: events.Waiting, Message: err.Error(), Passing: true}}
+		return desired, &problem{Problem: report.Problem{Reason: events.Waiting, Message: err.Error(), Passing: true}}
 	}
 	if err != nil {
-		return nil, &problem{Problem: report.Problem{Reason: events.Refused, Message: err.Error()}}
+		return desired, &problem{Problem: report.Problem{Reason: events.Refused, Message: err.Error()}}
+	}
+	return desired, nil
+}
+
+// plan returns what to apply, or nil if the copy is as it should be.
+func (o *object) plan() (*unstructured.Unstructured, error) {
+	desired, err := o.render()
+	if err != nil {
+		return nil, err
 	}
 	if o.suspended() {
 		fields.Set(desired.Copy.Object, true, "spec", "suspend")
 	}
-	body := update.Plan(update.Input{Kind: o.traits, Desired: desired, Current: o.copy, Autoscaled: o.autoscaled(), HasStatus: o.cluster.HasStatus})
+	o.scaling = o.scale(desired.Copy)
+	body := update.Plan(update.Input{Kind: o.traits, Desired: desired, Current: o.copy, Autoscaled: o.scaling.Autoscaled, HasStatus: o.cluster.HasStatus})
 	if body != nil && o.memo.futileApply == applyDigest(body, o.copy) {
 		body = nil
 	}
@@ -78,12 +91,6 @@ func (o *object) plan() (*unstructured.Unstructured, error) {
 
 func applyDigest(body, current *unstructured.Unstructured) string {
 	return marks.Annotation(body, marks.Hashes) + "@" + versionOf(current)
-}
-
-func (o *object) autoscaled() bool {
-	return o.cluster.HasScale && slices.ContainsFunc(o.autoscalers.In(o.key.ClusterNamespace), func(autoscaler *unstructured.Unstructured) bool {
-		return scaleTarget(autoscaler) == scaled{o.cluster.Kind, o.key.Name}
-	})
 }
 
 // apply writes the copy once what it needs is there, and reports whether that
@@ -104,10 +111,15 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured) (ch
 	if err := o.awaitTokens(body); err != nil {
 		return false, err
 	}
-	if starts {
-		if err := o.awaitReferences(ctx, o.traits.References(body.Object), map[kinds.Ref]bool{}); err != nil {
+	if o.startsPods(body) {
+		if err := o.awaitReferences(ctx, body); err != nil {
 			return false, err
 		}
+	}
+	if o.scaling.KeptClaims {
+		o.tellOfKeptClaims(ctx)
+	}
+	if starts {
 		if err := o.awaitWebhook(ctx); err != nil {
 			return false, err
 		}
@@ -172,45 +184,6 @@ func (o *object) awaitTokens(obj *unstructured.Unstructured) error {
 		key := tokenKey{o.key.Namespace, o.key.ClusterNamespace, token}
 		if err := o.await(key.secret(), fmt.Sprintf("a token of ServiceAccount %q", token.ServiceAccount), func() bool { return o.tokenReady(key) }); err != nil {
 			o.tokenQueue.Add(key)
-			return err
-		}
-	}
-	return nil
-}
-
-// awaitReferences keeps a run from starting before the originals that it refers
-// to, directly or not, have their copies. Some controllers fail such a run at
-// once, and it would never be tried again.
-func (o *object) awaitReferences(ctx context.Context, refs []kinds.Ref, seen map[kinds.Ref]bool) error {
-	for _, ref := range refs {
-		if seen[ref] || !slices.Contains(o.Renderer.Resources, ref.Resource) {
-			continue
-		}
-		seen[ref] = true
-		key, k := o.Engine.key(ref.Resource, o.key.Namespace, ref.Name), o.Engine.kind(ref.Resource)
-		what := fmt.Sprintf("%s %q to reach the cluster", ref.Resource, ref.Name)
-		if k == nil || !k.listed() {
-			return waiting(what)
-		}
-		if k.traits.Local != nil && k.traits.Local(key.Namespace, key.Name) {
-			continue
-		}
-		original := k.cached(key).original
-		if original == nil {
-			// Its watch may be behind the run's.
-			var err error
-			if original, err = o.Workspace.Find(ctx, kube.Ref{Resource: k.workspace.Resource, Namespace: key.Namespace, Name: key.Name}); err != nil {
-				return o.inWorkspace(err)
-			}
-		}
-		if original == nil || marks.IsMirror(original) || k.traits.Reserved != nil && k.traits.Reserved(key.Name) {
-			continue // optional, or made in the cluster
-		}
-		if err := o.await(key, what, func() bool { return k.cached(key).inStep() }); err != nil {
-			k.queue.Promote(key)
-			return err
-		}
-		if err := o.awaitReferences(ctx, k.traits.References(original.Object), seen); err != nil {
 			return err
 		}
 	}

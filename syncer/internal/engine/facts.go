@@ -13,6 +13,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -27,6 +28,10 @@ type object struct {
 	// copyKnown is whether the copies had been listed before copy was read. Asked
 	// afterwards, a list that came in between would make the copy look missing.
 	copyKnown bool
+	// deleted is set if original is the last state of one that is gone or going.
+	deleted bool
+	// scaling is what the last plan made of the copy's replicas.
+	scaling update.Scaling
 
 	live, clusterSweeps, workspaceSweeps, holdsData bool
 }
@@ -148,10 +153,13 @@ func (o *object) readLive(ctx context.Context) error {
 			return o.inWorkspace(err)
 		}
 	}
-	if o.paired() && o.duty().moved {
+	moved := o.paired() && o.duty().moved
+	if _, witnessed := o.gone.of(o.copiedUID()); moved && !o.claimsGo() || o.copy != nil && !o.paired() && !witnessed {
 		if o.holdsData, err = o.readHoldsData(ctx); err != nil {
 			return err
 		}
+	}
+	if moved {
 		if err := o.confirmMove(ctx, o.key.Namespace); err != nil {
 			return err
 		}

@@ -33,6 +33,7 @@ type kind struct {
 	queue             *queue.Queue[report.Key]
 	gone              witnesses
 	memos             memos
+	policySpans       sync.Map // the original's UID to a policySpan
 	usesAccounts      atomic.Bool
 	importFailure     atomic.Pointer[error]
 	hearing           hearing
@@ -40,10 +41,11 @@ type kind struct {
 	discoveryFailedAt atomic.Int64
 
 	// sources stays empty unless mirrored is set. Mirrors are cached with the originals.
-	mirrored    bool
-	sources     *informer.Informer
-	mirrorQueue *queue.Queue[report.Key]
-	dismissals  sync.Map // the source's UID to a dismissal
+	mirrored       bool
+	sources        *informer.Informer
+	mirrorQueue    *queue.Queue[report.Key]
+	dismissals     sync.Map // the source's UID to a dismissal
+	tenantsSources sync.Map // the UIDs of sources that a copy gave rise to
 
 	tasks  scope
 	cancel context.CancelFunc
@@ -161,6 +163,7 @@ func (k *kind) originalChanged(event informer.Event) {
 		// The garbage collector may finish this deletion before a worker looks.
 		k.gone.saw(event.New)
 	}
+	k.followScalePolicy(event)
 	key := k.originalKey(event.Object())
 	k.enqueue(key, event.Backlog)
 	k.waits.wake(key)

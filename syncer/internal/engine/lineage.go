@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,17 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/kinds"
-	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/render"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
-// This file follows owners in the cluster, and finds their counterparts in the workspace.
-
-// maxGenerations bounds a chain of owners, which may be a circle.
-const maxGenerations = 8
+// This file finds the counterparts in the workspace of a source's owners.
 
 // kindOf returns the running kind of an owner, or nil if the binding has none.
 func (e *Engine) kindOf(owner metav1.OwnerReference) *kind {
@@ -42,89 +35,13 @@ func (k *kind) scoped(namespace string) string {
 	return ""
 }
 
-// descent reports whether a copy gave rise to obj, which has key, and returns that
-// copy's original if there is one. Others' objects in a mapped namespace stay hidden.
-func (e *Engine) descent(ctx context.Context, key report.Key, obj *unstructured.Unstructured, generations int) (tenants bool, root *unstructured.Unstructured, err error) {
-	k, owners := e.kind(key.Resource), obj.GetOwnerReferences()
-	switch {
-	case marks.IsCopy(obj, key.Resource, e.binding.Name):
-		if k != nil {
-			root = k.cached(key).original
-		}
-		return true, root, nil
-	case key.Resource == kinds.Claims && marks.Label(obj, marks.ClaimOf) == e.binding.Name:
-		return true, nil, nil
-	case len(owners) == 0:
-		// An orphan has the marks that it inherited, or was shown before it became one.
-		traced, root := e.traced(key, obj)
-		return traced || marks.Annotation(obj, marks.Original) != "" || k != nil && shows(k.mirrorAt(key), obj), root, nil
-	case generations == 0:
-		return false, nil, nil
-	}
-	for _, ref := range owners {
-		ownerKey, owner, err := e.findOwner(ctx, key, ref)
-		switch {
-		case errors.Is(err, errNoSight):
-			tenants, root = e.traced(key, obj)
-		case err != nil:
-			return false, nil, e.inCluster(err)
-		case owner != nil && owner.GetUID() == ref.UID:
-			if tenants, root, err = e.descent(ctx, ownerKey, owner, generations-1); err != nil {
-				return false, nil, err
-			}
-		}
-		if tenants {
-			return true, root, nil
-		}
-	}
-	return false, nil, nil
-}
-
-// traced goes by the labels that name the copy whose template a pod was made from.
-func (e *Engine) traced(key report.Key, obj *unstructured.Unstructured) (bool, *unstructured.Unstructured) {
-	for _, k := range e.kinds() {
-		if marks.Label(obj, marks.Workspace) == e.binding.Name && marks.Label(obj, marks.OwnerKind) == k.cluster.Kind {
-			if o := k.cached(e.key(k.resource, key.Namespace, marks.Label(obj, marks.OwnerName))); o.copy != nil {
-				return true, o.original
-			}
-		}
-	}
-	return false, nil
-}
-
-var errNoSight = errors.New("the agent has no right to see the owner")
-
-// findOwner reads an owner from the cluster, unless a cache has it.
-func (e *Engine) findOwner(ctx context.Context, owned report.Key, ref metav1.OwnerReference) (report.Key, *unstructured.Unstructured, error) {
-	if k := e.kindOf(ref); k != nil {
-		key := e.key(k.resource, k.scoped(owned.Namespace), ref.Name)
-		if owner := k.inClusterCache(key.ClusterNamespace, key.Name); owner != nil && owner.GetUID() == ref.UID {
-			return key, owner, nil
-		}
-	}
-	api, served, err := e.Cluster.Resolve(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind))
-	if !served {
-		return report.Key{}, nil, err
-	}
-	key := e.key(api.Resource.GroupResource(), "", ref.Name)
-	if api.Namespaced {
-		key = e.key(key.Resource, owned.Namespace, ref.Name)
-	}
-	at := kube.Ref{Resource: api.Resource, Namespace: key.ClusterNamespace, Name: key.Name}
-	owner, err := e.Cluster.Client.Metadata.Find(ctx, at)
-	if e.Cluster.Client.LacksRight(ctx, err, "list", at) {
-		err = fmt.Errorf("%w: %w", errNoSight, err)
-	}
-	return key, owner, err
-}
-
 // counterpart returns the original or the mirror of a cached object in the cluster.
 func (k *kind) counterpart(key report.Key, obj *unstructured.Unstructured) *unstructured.Unstructured {
 	if o := k.cached(key); o.copy != nil && o.copy.GetUID() == obj.GetUID() {
 		if o.paired() {
 			return o.original
 		}
-	} else if mirror := k.mirrorAt(key); shows(mirror, obj) {
+	} else if mirror := k.mirrorAt(key); shows(mirror, obj) && k.isTenants(obj) {
 		return mirror
 	}
 	return nil
@@ -220,8 +137,8 @@ func (k *kind) dueToBeShown(ctx context.Context, key report.Key, owner *unstruct
 	if named := k.originals.Get(key.Namespace, key.Name); named != nil && !marks.IsMirror(named) {
 		return false, nil
 	}
-	tenants, _, err := k.descent(ctx, key, owner, maxGenerations)
-	return tenants, err
+	found, err := k.descentOf(ctx, key, owner, maxGenerations)
+	return found.tenants, err
 }
 
 // tenantsTemplate returns a revision's pod template as the tenant wrote it, which is

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/wsync-dev/wsync/syncer/internal/packed"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
@@ -28,9 +29,18 @@ type witnesses struct {
 type witness struct {
 	at     time.Time
 	policy *metav1.DeletionPropagation
+	// last is the object as it was deleted, where that counts.
+	last packed.Object
 }
 
-func (w *witnesses) saw(original *unstructured.Unstructured) {
+func (w *witnesses) saw(original *unstructured.Unstructured) { w.note(original, "") }
+
+// sawWhole also keeps the object.
+func (w *witnesses) sawWhole(original *unstructured.Unstructured) {
+	w.note(original, packed.Pack(original.Object))
+}
+
+func (w *witnesses) note(original *unstructured.Unstructured, last packed.Object) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
@@ -47,7 +57,7 @@ func (w *witnesses) saw(original *unstructured.Unstructured) {
 	if policy == nil {
 		policy = w.byUID[original.GetUID()].policy
 	}
-	w.byUID[original.GetUID()] = witness{now, policy}
+	w.byUID[original.GetUID()] = witness{now, policy, last}
 }
 
 func (w *witnesses) of(uid types.UID) (policy *metav1.DeletionPropagation, witnessed bool) {
@@ -55,6 +65,25 @@ func (w *witnesses) of(uid types.UID) (policy *metav1.DeletionPropagation, witne
 	defer w.mu.Unlock()
 	seen, ok := w.byUID[uid]
 	return seen.policy, ok && time.Since(seen.at) < witnessTTL
+}
+
+// lastState returns what sawWhole kept, or nil.
+func (w *witnesses) lastState(uid types.UID) *unstructured.Unstructured {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if seen := w.byUID[uid]; seen.last != "" && time.Since(seen.at) < witnessTTL {
+		return &unstructured.Unstructured{Object: seen.last.Unpack()}
+	}
+	return nil
+}
+
+func (w *witnesses) dropLastState(uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if seen, ok := w.byUID[uid]; ok {
+		seen.last = ""
+		w.byUID[uid] = seen
+	}
 }
 
 func (w *witnesses) forget(uid types.UID) {
@@ -90,6 +119,12 @@ type memo struct {
 	// dueCopy is the UID of a copy whose deletion has waited for others since dueSince.
 	dueCopy  types.UID
 	dueSince time.Time
+	// unobservedCopy is the UID of a copy whose deletion has waited for its operator since unobservedSince.
+	unobservedCopy  types.UID
+	unobservedSince time.Time
+	// newCount is the count that an autoscaled original has had since newCountAt, if its copy notes another.
+	newCount   string
+	newCountAt time.Time
 }
 
 type memos struct {

@@ -42,6 +42,8 @@ type reflection struct {
 	// surplus is set if the source has another mirror, as after a write whose reply was lost.
 	surplus     bool
 	live, swept bool
+	// foreign is set if no copy gave rise to the source, which is then treated as absent.
+	foreign bool
 	// unsure is set if a resource in trouble may hide an owner. Its recovery brings no event here.
 	unsure bool
 }
@@ -92,6 +94,9 @@ func (k *kind) sourceChanged(event informer.Event) {
 	obj := event.Object()
 	if event.New == nil {
 		k.dismissals.Delete(obj.GetUID())
+	}
+	if event.Old != nil && (event.New == nil || event.New.GetUID() != event.Old.GetUID()) {
+		k.tenantsSources.Delete(event.Old.GetUID())
 	}
 	if mapped := k.ours(k.mapped.Get("", obj.GetNamespace())); mapped != nil && !marks.IsCopy(event.New, k.resource, k.binding.Name) {
 		key := report.Key{Resource: k.resource, Namespace: marks.Annotation(mapped, marks.Namespace), ClusterNamespace: obj.GetNamespace(), Name: obj.GetName()}
@@ -151,7 +156,7 @@ func (k *kind) syncMirror(ctx context.Context, key report.Key) (result queue.Res
 }
 
 func (r *reflection) setSource(obj *unstructured.Unstructured) {
-	if r.source = obj; obj == nil {
+	if r.source, r.foreign = obj, false; obj == nil {
 		return
 	}
 	// A copy that has lost its label is still no source.
@@ -164,20 +169,31 @@ func (r *reflection) facts() decide.MirrorFacts {
 	_, dismissed := r.dismissal()
 	standing, _ := r.standing(r.key.Namespace)
 	return decide.MirrorFacts{
-		Wanted:    r.mirrored && r.mappedNamespace(r.key) != nil && !going(r.originalNamespace(r.key)) && standing.Role != placement.Elsewhere,
+		Wanted:    r.mirrored && !r.foreign && r.mappedNamespace(r.key) != nil && !going(r.originalNamespace(r.key)) && standing.Role != placement.Elsewhere,
 		Source:    decide.Source{Exists: r.source != nil, Deleting: r.source != nil && going(r.source)},
 		Mirror:    decide.Mirror{Exists: r.mirror != nil, Deleting: r.mirror != nil && going(r.mirror), Current: shows(r.mirror, r.source) && !r.surplus, Stranded: stranded(r.mirror)},
 		Dismissed: dismissed, Live: r.live, Swept: r.swept,
 	}
 }
 
+// next returns the next step. None that reads or deletes the source is taken before its descent is known.
+func (r *reflection) next(ctx context.Context) (decide.Step, error) {
+	if step := decide.NextMirror(r.facts()); step != decide.ShowSource && step != decide.DeleteSource {
+		return step, nil
+	}
+	if known, err := r.checkDescent(ctx); !known {
+		return decide.Ignore, err
+	}
+	return decide.NextMirror(r.facts()), nil
+}
+
 func (r *reflection) step(ctx context.Context) error {
-	step := decide.NextMirror(r.facts())
+	step, err := r.next(ctx)
 	if step == decide.ReadLive {
 		if err := r.readLive(ctx); err != nil {
 			return err
 		}
-		step = decide.NextMirror(r.facts())
+		step, err = r.next(ctx)
 	}
 	switch step {
 	case decide.ShowSource:
@@ -190,7 +206,7 @@ func (r *reflection) step(ctx context.Context) error {
 	case decide.FinishDeletion:
 		return r.finishDeletion(ctx)
 	}
-	return nil
+	return err
 }
 
 func (r *reflection) wroteMirror(action string) {
@@ -220,17 +236,8 @@ func (r *reflection) show(ctx context.Context) error {
 	}
 	if r.mirror != nil {
 		in.Name = r.mirror.GetName()
-	} else {
-		// Labels may trace it to a copy that is not cached yet.
-		untraced := marks.Label(r.source, marks.Workspace) == r.binding.Name && r.anyUnlisted()
-		tenants, root, err := r.descent(ctx, r.key, r.source, maxGenerations)
-		if r.root = root; err != nil || !tenants {
-			r.unsure = untraced
-			return err
-		}
-		if in.Name = r.freeName(); in.Name == "" {
-			return nil
-		}
+	} else if in.Name = r.freeName(); in.Name == "" {
+		return nil
 	}
 	settled, err := r.translateOwners(ctx, &in)
 	if err != nil || !settled && r.mirror == nil {

@@ -2,14 +2,10 @@ package engine
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"errors"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
@@ -59,18 +55,13 @@ func (e *Engine) confirmMove(ctx context.Context, namespace string) error {
 }
 
 // readHoldsData reports whether deleting the copy would delete a claim. A finished
-// run's claims and a pod's own are scratch space.
+// run's claims and a pod's own are scratch space, and a StatefulSet lets go of its own first.
 func (o *object) readHoldsData(ctx context.Context) (bool, error) {
-	switch {
-	case o.claimsGo() || o.traits.Single() || o.key.Namespace == "":
-		return false, nil
-	case o.resource == kinds.Claims:
-		return true, nil
-	case kinds.BuiltIn(o.resource) && o.traits.ClaimTemplates == nil:
-		return false, nil
+	if kinds.BuiltIn(o.resource) || o.traits.Single() || o.key.Namespace == "" {
+		return o.resource == kinds.Claims, nil
 	}
 	claims, err := o.listClaims(ctx)
-	if apierrors.IsForbidden(err) {
+	if o.Cluster.Client.LacksRight(ctx, err, "list", o.claimsRef()) {
 		return true, nil // unknown is not deleted
 	}
 	if err != nil {
@@ -82,11 +73,11 @@ func (o *object) readHoldsData(ctx context.Context) (bool, error) {
 				continue
 			}
 			key, owner, err := o.findOwner(ctx, o.key, ref)
-			var root *unstructured.Unstructured
+			var found descent
 			if err == nil && owner != nil {
-				_, root, err = o.descent(ctx, key, owner, maxGenerations)
+				found, err = o.descentOf(ctx, key, owner, maxGenerations)
 			}
-			if apierrors.IsForbidden(err) || root != nil && root.GetUID() == o.original.GetUID() {
+			if errors.Is(err, errNoSight) || found.copy == o.copy.GetUID() {
 				return true, nil
 			}
 			if err != nil {
@@ -97,38 +88,10 @@ func (o *object) readHoldsData(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// releaseClaims has the copy's controller let go of its claims.
-func (o *object) releaseClaims(ctx context.Context) error {
-	retain := o.traits.RetainClaims
-	if fields.String(o.copy.Object, retain.Path...) != retain.Value {
-		if _, err := o.Cluster.Client.Replace(ctx, o.cluster.Resource, o.copy, "/"+strings.Join(retain.Path, "/"), retain.Value); err != nil {
-			return o.inCluster(err)
-		}
-		o.wroteCopy("update")
-	} else if fields.Int(statusOf(o.copy), "observedGeneration") >= o.copy.GetGeneration() {
-		if err := o.disownClaims(ctx); err != nil {
-			return o.inCluster(err)
-		}
-	}
-	return waiting("its claims to be released from it, so that they outlast its move to another target")
-}
-
-// disownClaims finishes the controller's work, which covers only the claims of ready pods.
-func (o *object) disownClaims(ctx context.Context) error {
-	claims, err := o.listClaims(ctx)
-	for _, claim := range claims {
-		owners := slices.DeleteFunc(claim.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == o.copy.GetUID() })
-		if len(owners) == len(claim.GetOwnerReferences()) {
-			continue
-		}
-		if _, err := o.Cluster.Client.PatchMetadata(ctx, kinds.Claims.WithVersion("v1"), claim, fields.Map{"ownerReferences": owners}); err != nil {
-			return err
-		}
-		o.wrote(o.key, "update")
-	}
-	return err
+func (o *object) claimsRef() kube.Ref {
+	return kube.Ref{Resource: kinds.Claims.WithVersion("v1"), Namespace: o.key.ClusterNamespace}
 }
 
 func (o *object) listClaims(ctx context.Context) ([]*unstructured.Unstructured, error) {
-	return listAll(ctx, o.Cluster.Client.Metadata, kube.Ref{Resource: kinds.Claims.WithVersion("v1"), Namespace: o.key.ClusterNamespace})
+	return listAll(ctx, o.Cluster.Client.Metadata, o.claimsRef())
 }

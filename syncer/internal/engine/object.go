@@ -76,6 +76,12 @@ func (o *object) wroteOriginal(action string) {
 	o.wrote(o.key, action)
 }
 
+// requeueAfter has the object looked at again, whatever this pass comes to.
+func (o *object) requeueAfter(delay time.Duration) {
+	queue, key := o.queue, o.key
+	time.AfterFunc(delay, func() { queue.Add(key) })
+}
+
 func (o *object) step(ctx context.Context) (queue.Result, error) {
 	duty := o.duty()
 	switch {
@@ -133,9 +139,6 @@ func (o *object) take(ctx context.Context, decision decide.Decision) error {
 	case decide.RemoveFinalizer:
 		return o.removeFinalizer(ctx)
 	case decide.Hold:
-		if o.holdsData && o.traits.RetainClaims != nil {
-			return o.releaseClaims(ctx)
-		}
 		o.gone.forget(o.copiedUID())
 		return o.hold(ctx, o.cluster.Resource, o.key, o.copy, decision.Reason, "")
 	case decide.ClearHold:

@@ -41,8 +41,7 @@ func (o *object) awaitLater() error {
 	moving := o.paired() && o.duty().moved
 	if o.memo.dueCopy != o.copy.GetUID() {
 		o.memo.dueCopy, o.memo.dueSince = o.copy.GetUID(), time.Now()
-		queue, key := o.queue, o.key
-		time.AfterFunc(togetherWithin, func() { queue.Add(key) })
+		o.requeueAfter(togetherWithin)
 	}
 	waited := time.Since(o.memo.dueSince)
 	var linger error

@@ -45,6 +45,9 @@ func (o *object) storeStatus(ctx context.Context, status fields.Map) error {
 	if status == nil {
 		return nil
 	}
+	if err := o.awaitEvictions(ctx); err != nil {
+		return err
+	}
 	stored, err := o.replaceStatus(ctx, o.original, status)
 	if apierrors.IsInvalid(err) {
 		o.memo.refusedStatus = statusDigest(status, o.original)

@@ -22,7 +22,7 @@ type Input struct {
 	Desired render.Result
 	// Current is nil if there is no copy.
 	Current *unstructured.Unstructured
-	// Autoscaled is set if an autoscaler in the cluster targets the copy.
+	// Autoscaled is set if the copy's number of replicas is an autoscaler's.
 	Autoscaled bool
 	// HasStatus is set if the cluster serves a status subresource for the kind.
 	HasStatus bool

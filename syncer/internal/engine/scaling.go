@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wsync-dev/wsync/internal/events"
+	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
+)
+
+// This file gathers the facts by which update.Scale decides on a copy's replicas.
+
+// autoscalerPeriod is how long Kubernetes' autoscaler takes to overrule a count, by default.
+const autoscalerPeriod = 15 * time.Second
+
+// policySpan is the generations of an original that were all seen with one whenScaled policy.
+type policySpan struct{ from, to int64 }
+
+func (k *kind) followScalePolicy(event informer.Event) {
+	claims := k.traits.ReplicaClaims
+	if claims == nil {
+		return
+	}
+	same := event.Old != nil && event.New != nil && event.Old.GetUID() == event.New.GetUID()
+	if event.Old != nil && !same {
+		k.policySpans.Delete(event.Old.GetUID())
+	}
+	if event.New == nil {
+		return
+	}
+	generation := event.New.GetGeneration()
+	span := policySpan{generation, generation}
+	if before := k.policySpanOf(event.New); same && before.to >= generation-1 && claims.WhenScaled.Deletes(event.Old.Object) == claims.WhenScaled.Deletes(event.New.Object) {
+		span.from = before.from
+	}
+	k.policySpans.Store(event.New.GetUID(), span)
+}
+
+func (k *kind) policySpanOf(original *unstructured.Unstructured) policySpan {
+	stored, _ := k.policySpans.Load(original.GetUID())
+	span, _ := stored.(policySpan)
+	return span
+}
+
+// timeNewCount notes when the tenant changed the count of an autoscaled original.
+func (o *object) timeNewCount() {
+	switch count, noted := update.Count(o.original), marks.Annotation(o.copy, marks.AutoscaledFrom); {
+	case noted == "" || noted == count:
+		o.memo.newCount, o.memo.newCountAt = "", time.Time{}
+	case o.memo.newCount != count:
+		o.memo.newCount, o.memo.newCountAt = count, time.Now()
+		o.requeueAfter(autoscalerPeriod)
+	}
+}
+
+// scale edits desired as update.Scale does.
+func (o *object) scale(desired *unstructured.Unstructured) update.Scaling {
+	if !o.cluster.HasScale {
+		return update.Scaling{}
+	}
+	in := update.ScaleInput{
+		Kind: o.traits, Original: o.original, Desired: desired, Current: o.copy,
+		Autoscaler: slices.ContainsFunc(o.autoscalers.In(o.key.ClusterNamespace), func(autoscaler *unstructured.Unstructured) bool {
+			return scaleTarget(autoscaler) == scaled{o.cluster.Kind, o.key.Name}
+		}),
+		Overruled:   o.memo.newCount != "" && time.Since(o.memo.newCountAt) >= autoscalerPeriod,
+		PolicySince: o.original.GetGeneration(),
+	}
+	if span := o.policySpanOf(o.original); span.to == in.PolicySince {
+		in.PolicySince = span.from
+	}
+	return update.Scale(in)
+}
+
+// tellOfKeptClaims comes before the write, after which nothing brings the agent back here.
+func (o *object) tellOfKeptClaims(ctx context.Context) {
+	const message = "replicas are removed, and their PersistentVolumeClaims kept despite whenScaled: Delete, " +
+		"as the agent cannot tell that the scale-down was asked for under that policy; delete those that you do not need"
+	if err := events.Warn(ctx, o.Workspace, o.me(), o.original, events.ClaimsKept, message); err != nil {
+		o.Log.Warn("cannot write an Event", "cause", err)
+	}
+}

@@ -1,0 +1,94 @@
+package update
+
+import (
+	"cmp"
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kinds"
+	"github.com/wsync-dev/wsync/internal/marks"
+)
+
+func scalable(t *testing.T, metadata, spec, status string) *unstructured.Unstructured {
+	return parse(t, fmt.Sprintf("{metadata: {%s}, spec: {volumeClaimTemplates: [{}], %s}, status: {%s}}", metadata, spec, status))
+}
+
+func TestCountAfterAnAutoscaler(t *testing.T) {
+	for name, tt := range map[string]struct {
+		resource              string
+		wanted, present       int
+		noted                 string
+		autoscaler, overruled bool
+		yields                bool
+		note                  string
+	}{
+		"never autoscaled":                    {wanted: 1, present: 3},
+		"it comes":                            {wanted: 2, present: 2, autoscaler: true, yields: true, note: "2"},
+		"it goes":                             {wanted: 2, present: 3, noted: "2", yields: true, note: "2"},
+		"it goes, having scaled down":         {wanted: 4, present: 3, noted: "4"},
+		"the tenant scales afterwards":        {wanted: 2, present: 3, noted: "1"},
+		"the tenant scales just before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, yields: true, note: "1"},
+		"the tenant scaled long before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, overruled: true, yields: true, note: "2"},
+		"a Deployment returns to its count":   {resource: "deployments.apps", wanted: 2, present: 3, noted: "2"},
+		"but not to a default":                {resource: "deployments.apps", wanted: 1, present: 3, noted: "1", yields: true, note: "1"},
+		"an operator's kind may have data":    {resource: "databases.example.com", wanted: 2, present: 3, noted: "2", yields: true, note: "2"},
+		"a pause outlasts the autoscaler too": {wanted: 0, present: 3, noted: "0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			original := scalable(t, "", fmt.Sprint("replicas: ", tt.wanted), "")
+			in := ScaleInput{
+				Kind: kinds.For(schema.ParseGroupResource(cmp.Or(tt.resource, "statefulsets.apps"))), Original: original, Desired: original.DeepCopy(),
+				Current:    scalable(t, fmt.Sprintf("annotations: {%s: %q}", marks.AutoscaledFrom, tt.noted), fmt.Sprint("replicas: ", tt.present), ""),
+				Autoscaler: tt.autoscaler, Overruled: tt.overruled,
+			}
+			if got, note := Scale(in).Autoscaled, marks.Annotation(in.Desired, marks.AutoscaledFrom); got != tt.yields || note != tt.note {
+				t.Errorf("yields: %t, and notes %q; want %t and %q", got, note, tt.yields, tt.note)
+			}
+		})
+	}
+}
+
+func TestScaleDownDeletesClaimsOnlyIfAsked(t *testing.T) {
+	const (
+		ours     = "managedFields: [{manager: wsync, operation: Apply, fieldsV1: {'f:spec': {'f:replicas': {}}}}]"
+		deletes  = ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"
+		atRest   = "observedGeneration: 1, replicas: 3"
+		observed = 4
+	)
+	for name, tt := range map[string]struct {
+		generation, policySince int64
+		spec                    string
+		metadata, copy, status  string
+		autoscaler, kept        bool
+		want                    string
+	}{
+		"one edit":                        {5, 5, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"one edit that sets the policy":   {5, 5, "replicas: 1", ours, "replicas: 3", atRest, false, false, "Delete"},
+		"several, all under the policy":   {7, 2, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"several, of which some are not":  {7, 7, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"the start moves with those":      {7, 7, "replicas: 3, ordinals: {start: 1}", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"a scale-up with those":           {7, 7, "replicas: 4", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"no edit":                         {4, 1, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"somebody scaled the copy":        {5, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"an autoscaler has the count":     {4, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, true, false, "Delete"},
+		"the tenant takes it back":        {5, 1, "replicas: 2", "annotations: {wsync.dev/autoscaled-from: '1'}", "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"pods are still on their way out": {5, 5, "replicas: 1", ours, "replicas: 1", atRest, false, false, "Retain"},
+		"or may be":                       {5, 5, "replicas: 1", ours, "replicas: 1", "replicas: 1", false, false, "Retain"},
+		"they have gone":                  {5, 5, "replicas: 1", ours, "replicas: 1", "observedGeneration: 1, replicas: 1", false, false, "Delete"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			original := scalable(t, fmt.Sprint("generation: ", tt.generation), tt.spec+deletes, fmt.Sprint("observedGeneration: ", observed))
+			in := ScaleInput{
+				Kind: kinds.For(schema.ParseGroupResource("statefulsets.apps")), Original: original, Desired: original.DeepCopy(),
+				Current: scalable(t, "generation: 1, "+tt.metadata, tt.copy, tt.status), Autoscaler: tt.autoscaler, PolicySince: tt.policySince,
+			}
+			if kept, got := Scale(in).KeptClaims, fields.String(in.Desired.Object, in.Kind.ReplicaClaims.WhenScaled...); kept != tt.kept || got != tt.want {
+				t.Errorf("kept: %t, under %s; want %t and %s", kept, got, tt.kept, tt.want)
+			}
+		})
+	}
+}
