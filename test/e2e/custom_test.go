@@ -13,7 +13,7 @@ func TestGenerationsAreTranslated(t *testing.T) {
 	for _, hasStatus := range []bool{true, false} {
 		t.Run(fmt.Sprint("status subresource ", hasStatus), func(t *testing.T) {
 			t.Parallel()
-			w := newWidgets()
+			w := newWidgets(t)
 			w.hasStatus = hasStatus
 			tn := widgetTenant(t, w, setup{})
 			// report does what a controller does that has seen the copy at generation.
@@ -65,7 +65,7 @@ func TestRolloutStatusEndsWithTheClustersRollout(t *testing.T) {
 
 func TestClusterScopedKind(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	w.scope = "Cluster"
 	tn := widgetTenant(t, w, setup{})
 	tn.w.global().apply(w.object("w", "size: 1"))
@@ -78,7 +78,7 @@ func TestClusterScopedKind(t *testing.T) {
 
 func TestCRDLeavesTheClusterAndReturns(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{spec: `propagateDeletions: ["*"]`})
 	tn.w.apply(w.object("w", "size: 1"))
 	original := tn.w.get(w.v1(), "w")
@@ -98,7 +98,7 @@ func TestCRDLeavesTheClusterAndReturns(t *testing.T) {
 
 func TestVersionsSwitchWhileRunning(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := prepareTenant(t, setup{bindArgs: []string{"--resources", w.name()}})
 	w.serving("v1beta1", "v1").install(tn.w)
 	w.serving("v1", "v2").install(tn.c)
@@ -119,7 +119,7 @@ func TestVersionsSwitchWhileRunning(t *testing.T) {
 
 func TestOneUnlistableKindFailsAlone(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{proxied: true})
 	tn.w.apply(w.object("w", "size: 1"), configMap("old", ""))
 	made := tn.c.await(w.v1(), "w")
@@ -140,7 +140,7 @@ func TestOneUnlistableKindFailsAlone(t *testing.T) {
 
 func TestMissingRightIsNamed(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := newTenant(t, setup{})
 	w.install(tn.w)
 	w.install(tn.c)

@@ -181,7 +181,7 @@ func TestDNSServerFollowsTheCluster(t *testing.T) {
 	expect(b, b.name, `"web.`+b.c.namespace)
 	expect(a, b.name, "NXDOMAIN")
 	expect(a, b.c.namespace, "NXDOMAIN")
-	later := a.addNamespace(uniqueName()).namespace
+	later := a.addNamespace(scopedName(t)).namespace
 	expect(a, later, `"web.`+a.mapped(later))
 
 	b.admin("unbind", "--yes")

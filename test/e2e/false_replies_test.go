@@ -103,7 +103,7 @@ func refuseOnce(t *testing.T, p *testbed.Proxy, code int, verb, resource string)
 
 func TestDroppedTemplateGoesUnlessItsKindHas(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{proxied: true, spec: "namespaces: {templates: [" + configMap("rules", "admin's") + ", " + w.object("w", "") + "]}"})
 	tn.c.await(configMaps, "rules")
 	tn.c.await(w.v1(), "w")
@@ -122,7 +122,7 @@ func TestDroppedTemplateGoesUnlessItsKindHas(t *testing.T) {
 
 func TestFalse404InDiscoveryDeletesNoNamespace(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := newTenant(t, setup{proxied: true})
 	w.install(tn.c)
 	tn.c.apply(w.object("admins", ""))

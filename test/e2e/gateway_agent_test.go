@@ -88,7 +88,7 @@ func TestAgentTrustsNoGateway(t *testing.T) {
 
 	// The platform's pods: one beside the tenant's, one that the tenant's selector adopts, and
 	// one in a namespace that the binding did not make.
-	elsewhere := tn.c.in(uniqueName())
+	elsewhere := tn.c.in(scopedName(t))
 	check(t, elsewhere.CreateNamespace(t.Context(), elsewhere.namespace))
 	elsewhere.apply(withMeta(pod("web", ""), "labels: {wsync.dev/binding: "+uniqueName()+"}"))
 	tn.c.await(serviceAccounts, "default")

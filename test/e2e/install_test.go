@@ -169,7 +169,7 @@ func (in installation) expectSurvival(uninstall, reinstall func()) {
 
 func TestInstallGivesJustEnoughRights(t *testing.T) {
 	t.Parallel()
-	in, listed, late, unlisted := prepareInstallation(t, plainHub(t)), newWidgets(), newWidgets(), newWidgets()
+	in, listed, late, unlisted := prepareInstallation(t, plainHub(t)), newWidgets(t), newWidgets(t), newWidgets(t)
 	for _, w := range []widgets{listed, late, unlisted} {
 		w.install(in.c)
 	}

@@ -74,7 +74,7 @@ func TestImportOfACustomKind(t *testing.T) {
 }
 
 func importCustomKind(t *testing.T, workspace *testbed.Endpoint) {
-	w, webhook := newWidgets(), reserveAddress(t)
+	w, webhook := newWidgets(t), reserveAddress(t)
 	tn := prepareTenant(t, setup{workspace: workspace, bindArgs: []string{"--resources", w.name()}, spec: only("configmaps", w.name())})
 	tn.c.global().apply(bigCRD(tn, w, webhook, "size"))
 	eventually(t, func(context.Context) error { return tn.tryBind().Err() })
@@ -126,7 +126,7 @@ func importCustomKind(t *testing.T, workspace *testbed.Endpoint) {
 // An apply that empties a map makes it null, which a custom kind's schema refuses.
 func TestImportedObjectCanEmptyItsSpec(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := prepareTenant(t, setup{bindArgs: []string{"--resources", w.name()}, spec: only(w.name())})
 	tn.c.global().apply(strings.Replace(w.crd(), "x-kubernetes-preserve-unknown-fields: true",
 		"properties: {spec: {type: object, properties: {size: {type: integer}}}}", 1))
@@ -142,7 +142,7 @@ func TestImportedObjectCanEmptyItsSpec(t *testing.T) {
 
 func TestImportLeavesATenantsCRDAlone(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := prepareTenant(t, setup{workspace: kcpWorkspace(t, uniqueName()), bindArgs: []string{"--resources", w.name()}, spec: only(w.name())})
 	w.serving("v1", "v2").install(tn.c)
 	// It comes after bind, so that the agent has the right to overwrite it.
@@ -161,7 +161,7 @@ func TestImportLeavesATenantsCRDAlone(t *testing.T) {
 func TestImportIsNotFoughtOver(t *testing.T) {
 	t.Parallel()
 	const claimsCRD = "persistentvolumeclaims.core"
-	w := newWidgets()
+	w := newWidgets(t)
 	w.install(side{t, cluster(t).Endpoint, ""})
 	s := setup{workspace: kcpWorkspace(t, uniqueName()), bindArgs: []string{"--resources", w.name()}, spec: only("persistentvolumeclaims", w.name())}
 	first, second := newTenant(t, s), newTenant(t, s)
@@ -201,7 +201,7 @@ func TestImportIsNotFoughtOver(t *testing.T) {
 func TestImportThatIsRefusedFailsAlone(t *testing.T) {
 	t.Parallel()
 	const cause = "no widgets in this workspace"
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := prepareTenant(t, setup{
 		workspace: kcpWorkspace(t, uniqueName()), bindArgs: []string{"--resources", w.name()}, spec: only(w.name(), "persistentvolumeclaims"),
 	})

@@ -102,7 +102,6 @@ func TestLiveChangeGoesAheadOfTheBacklog(t *testing.T) {
 	const backlog, workers = 520, 24
 	metrics, profiles := reserveAddress(t), reserveAddress(t)
 	tn := newTenant(t, setup{proxied: true, agentArgs: []string{"--metrics-bind-address", metrics, "--pprof-bind-address", profiles}})
-	t.Cleanup(func() { tn.agent.Kill(); tn.dropMany() })
 	tn.whileDown(func() {
 		tn.w.manyConfigMaps(backlog)
 		tn.cProxy.Set(proxy.Stall(), writesMany)
@@ -139,13 +138,6 @@ func TestLiveChangeGoesAheadOfTheBacklog(t *testing.T) {
 	}
 	awaitPage(t, "http://"+profiles+"/debug/pprof/goroutine?debug=1", "200 goroutine profile")
 	awaitPage(t, "http://"+metrics+"/debug/pprof/", "404")
-}
-
-// dropMany spares the agents of later tests, which list both servers as a whole.
-func (tn *tenant) dropMany() {
-	for _, s := range []side{tn.w, tn.c} {
-		check(tn.t, s.client(configMaps).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "test=many"}))
-	}
 }
 
 func TestBacksOffAsA429Asks(t *testing.T) {
@@ -248,9 +240,6 @@ func TestOthersSecretsCostNoMemory(t *testing.T) {
 	}
 	others := tn.c.in("others-" + tn.name)
 	check(t, others.CreateNamespace(t.Context(), others.namespace))
-	t.Cleanup(func() {
-		check(t, others.client(secrets).DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	})
 	before := resident()
 	many(t, count, func(name string) error {
 		_, err := others.Client.CoreV1().Secrets(others.namespace).Create(t.Context(), &corev1.Secret{

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -16,21 +17,26 @@ import (
 )
 
 var (
-	runDir   string
-	stopsMu  sync.Mutex
-	stops    []func()
-	cluster  = shared("cluster", testbed.StartCluster)
-	plainHub = shared("workspace", testbed.StartWorkspace)
+	runDir    string
+	serversMu sync.Mutex
+	servers   []sharedServer
+	cluster   = shared("cluster", testbed.StartCluster)
+	plainHub  = shared("workspace", testbed.StartWorkspace)
 )
 
+type sharedServer interface {
+	Stop()
+	Purge(ctx context.Context, text string) error
+}
+
 // shared starts a server when the first test asks for it.
-func shared[S interface{ Stop() }](name string, start func(context.Context, string, testbed.Options) (S, error)) func(*testing.T) S {
+func shared[S sharedServer](name string, start func(context.Context, string, testbed.Options) (S, error)) func(*testing.T) S {
 	once := sync.OnceValues(func() (S, error) {
 		server, err := start(context.Background(), filepath.Join(runDir, name), testbed.Options{})
 		if err == nil {
-			stopsMu.Lock()
-			defer stopsMu.Unlock()
-			stops = append(stops, server.Stop)
+			serversMu.Lock()
+			defer serversMu.Unlock()
+			servers = append(servers, server)
 		}
 		return server, err
 	})
@@ -40,6 +46,23 @@ func shared[S interface{ Stop() }](name string, start func(context.Context, stri
 		check(t, err)
 		return server
 	}
+}
+
+// scopedName returns a unique name. What has it on the shared servers goes when the test has passed,
+// or every later agent would list it.
+func scopedName(t *testing.T) string {
+	name := uniqueName()
+	t.Cleanup(func() {
+		serversMu.Lock()
+		started := slices.Clone(servers)
+		serversMu.Unlock()
+		for _, server := range started {
+			if _, isKCP := server.(*testbed.KCP); !isKCP && !t.Failed() {
+				check(t, server.Purge(context.Background(), name))
+			}
+		}
+	})
+	return name
 }
 
 // ownWorkspace starts a server for a test that restarts it, or needs all of it.
@@ -62,8 +85,8 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	code := m.Run()
-	for _, stop := range stops {
-		stop()
+	for _, server := range servers {
+		server.Stop()
 	}
 	if code == 0 {
 		os.RemoveAll(runDir)

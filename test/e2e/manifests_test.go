@@ -69,7 +69,9 @@ type widgets struct {
 	hasStatus bool
 }
 
-func newWidgets() widgets { return widgets{group: uniqueName() + ".example.com", hasStatus: true} }
+func newWidgets(t *testing.T) widgets {
+	return widgets{group: scopedName(t) + ".example.com", hasStatus: true}
+}
 
 func (w widgets) name() string                { return "widgets." + w.group }
 func (w widgets) at(v string) resource        { return gvr(w.group, v, "widgets") }

@@ -210,7 +210,7 @@ func agentWritesOnlyMirrors(t *testing.T, tn *tenant) {
 
 func TestMirrorsOfAnOperator(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{spec: "runs: [" + w.name() + "], mirrors: {allow: [secrets]}"})
 	tn.bind() // for the right to write Secrets
 	tn.w.apply(withMeta(w.object("w", ""), "labels: {team: a}"), withMeta(deployment("taken"), `annotations: {wsync.dev/variables: "true", blocked: "${undefined}"}`))

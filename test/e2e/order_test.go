@@ -63,7 +63,7 @@ func inSequence(t *testing.T, events ...audit.Event) {
 
 func TestThreeStagesAppliedInReverse(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{})
 	shop, shopCopies := tn.secondNamespace()
 	database, operator := "Widget."+w.group+" "+tn.name+"/database", "Deployment.apps "+tn.name+"/operator"
@@ -170,7 +170,7 @@ func TestWaves(t *testing.T) {
 
 func TestUpdatesWaitForTheCurrentGeneration(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{proxied: true, spec: fmt.Sprintf(`order: {health: [{resource: %s, expression: "object.status.phase == 'Up'"}]}`, w.name())})
 	app := func(replicas int) string {
 		return dependingOn(withSpec(deployment("app"), fmt.Sprint("replicas: ", replicas)), tn.w.ref(w.group+"/Widget", "db"))
@@ -219,7 +219,7 @@ func TestUpdatesWaitForTheCurrentGeneration(t *testing.T) {
 // A wait that has lasted is tried again only every few seconds, so a release within
 // one is the event's doing. This test measures time, and so runs alone.
 func TestReleaseFollowsHealthAtOnce(t *testing.T) {
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{})
 	names := []string{"a", "b", "c"}
 	for _, name := range names {
@@ -287,7 +287,7 @@ func TestFaultsInTheOrderHoldOnlyTheirMembers(t *testing.T) {
 	t.Parallel()
 	tn := newTenant(t, setup{})
 	cm := func(name string) string { return tn.w.ref("/ConfigMap", name) }
-	other := tn.w.in(uniqueName())
+	other := tn.w.in(scopedName(t))
 	tn.w.global().apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + other.namespace + "}}")
 	other.apply(configMap("aside", ""), job("aside", "succeed"))
 	tn.w.apply(

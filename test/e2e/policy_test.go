@@ -96,7 +96,7 @@ func TestKataIsEnforcedInTemplatesOfCustomKinds(t *testing.T) {
 		open     = "type: object, x-kubernetes-preserve-unknown-fields: true"
 		template = "{" + open + ", properties: {spec: {" + open + ", properties: {containers: {type: array, items: {" + open + ", properties: {image: {type: string}}}}}}}}"
 	)
-	shown, hidden := newWidgets(), newWidgets()
+	shown, hidden := newWidgets(t), newWidgets(t)
 	tn := prepareTenant(t, setup{
 		bindArgs: []string{"--resources", shown.name() + "," + hidden.name()},
 		spec:     "transformations: [" + kata + "], podTemplates: [{resource: " + hidden.name() + ", paths: [spec.stages.pod]}]",
@@ -117,7 +117,7 @@ func TestKataIsEnforcedInTemplatesOfCustomKinds(t *testing.T) {
 
 func TestWebhookCoversPodsThatControllersMake(t *testing.T) {
 	t.Parallel()
-	steps, executor := newWidgets(), newWidgets()
+	steps, executor := newWidgets(t), newWidgets(t)
 	executor.install(side{t, cluster(t).Endpoint, ""})
 	tn := widgetTenant(t, steps, setup{
 		agentArgs: withWebhook(t), bindArgs: []string{"--resources", executor.name()},
@@ -165,7 +165,7 @@ func TestWebhookCoversPodsThatControllersMake(t *testing.T) {
 
 func TestOperatorsRunWaitsForTheWebhook(t *testing.T) {
 	t.Parallel()
-	runs, args := newWidgets(), withWebhook(t)
+	runs, args := newWidgets(t), withWebhook(t)
 	// The webhook is registered at an address where nothing listens.
 	tn := widgetTenant(t, runs, setup{agentArgs: append(args, "--webhook-bind-address", reserveAddress(t)), spec: "runs: [" + runs.name() + "]"})
 	eventually(t, func(ctx context.Context) error {

@@ -94,7 +94,7 @@ func TestExplain(t *testing.T) {
 	tn.w.awaitWarning("greedy", "Refused", "allowCluster")
 	contains(t, tn.explained("deploy/greedy"), "Copy:     none", "not synced", "Refused: plugin identity", "allowCluster")
 	contains(t, tn.explained("limitrange/any"), "limitranges is not among the binding's resources")
-	other := tn.w.in(uniqueName())
+	other := tn.w.in(scopedName(t))
 	tn.w.global().apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + other.namespace + "}}")
 	other.apply(configMap("aside", "1"))
 	contains(t, tn.explained("cm/aside", "-n", other.namespace, "--binding", tn.name), "does not match the namespaceSelector")

@@ -211,7 +211,7 @@ func TestRunWaitsForWhatItRefersTo(t *testing.T) {
 
 func TestCustomRunIsStartedOnce(t *testing.T) {
 	t.Parallel()
-	w := newWidgets()
+	w := newWidgets(t)
 	tn := widgetTenant(t, w, setup{spec: "runs: [" + w.name() + "], propagateDeletions: []"})
 	tn.w.apply(w.object("run", "size: 1"))
 	tn.c.await(w.v1(), "run")

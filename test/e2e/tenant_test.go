@@ -63,7 +63,7 @@ func prepareTenant(t *testing.T, s setup) *tenant {
 	if s.cluster == nil {
 		s.cluster = cluster(t)
 	}
-	name := uniqueName()
+	name := scopedName(t)
 	tn := &tenant{t: t, name: name, w: side{t, s.workspace, name}, c: side{t, s.cluster.Endpoint, ""}, setup: s}
 	if s.proxied {
 		tn.wProxy, tn.cProxy = startProxy(t, s.workspace), startProxy(t, s.cluster.Endpoint)

@@ -110,7 +110,7 @@ func TestCRDThatIsNeverEstablishedBlocksNothing(t *testing.T) {
 	mapped := tn.mapped(spare)
 
 	// Gadgets claim the widgets' kind, and are alone in v2.
-	w := newWidgets()
+	w := newWidgets(t)
 	w.install(tn.c)
 	gadgets := "gadgets." + w.group
 	tn.c.global().apply(strings.ReplaceAll(w.serving("v1", "v2").crd(), "widgets", "gadgets"))

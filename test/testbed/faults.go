@@ -80,6 +80,17 @@ func (s *Server) Compact(ctx context.Context) error {
 	return s.etcd.Compact(ctx)
 }
 
+// Purge removes every object that has a text in its name, namespace or API group, straight from the
+// store. Watchers see deletions, but no finalizer or controller is waited for, so it costs next to nothing.
+func (s *Server) Purge(ctx context.Context, text string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.etcd == nil {
+		return errStopped
+	}
+	return s.etcd.Purge(ctx, text)
+}
+
 func (s *Server) whileDown(ctx context.Context, change func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

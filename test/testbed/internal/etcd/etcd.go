@@ -51,6 +51,7 @@ func Start(ctx context.Context, dir string) (_ *Server, err error) {
 		"--initial-advertise-peer-urls=" + peerURL,
 		"--initial-cluster=default=" + peerURL,
 		"--unsafe-no-fsync",
+		"--max-txn-ops=100000", // for Purge
 		// A lone member still sits out one election timeout at start.
 		"--heartbeat-interval=20",
 		"--election-timeout=100",
@@ -109,39 +110,60 @@ const scratchKey = "/testbed/scratch"
 // Compact discards all history, so that no revision that a client has seen can be watched from.
 func (s *Server) Compact(ctx context.Context) (err error) {
 	// A watch resumes at the revision after its last, so it takes two more to leave that behind.
-	var revision string
+	var last reply
 	for range 2 {
-		if revision, err = s.call(ctx, "put", map[string]any{"key": []byte(scratchKey)}); err != nil {
+		if last, err = s.call(ctx, "put", map[string]any{"key": []byte(scratchKey)}); err != nil {
 			return err
 		}
 	}
-	_, err = s.call(ctx, "compaction", map[string]any{"revision": revision, "physical": true})
+	_, err = s.call(ctx, "compaction", map[string]any{"revision": last.Header.Revision, "physical": true})
 	return err
 }
 
-// call uses etcd's JSON gateway, which spares the testbed a gRPC client. It returns the store's revision.
-func (s *Server) call(ctx context.Context, method string, request map[string]any) (string, error) {
+// Purge deletes the API server's keys that contain a text.
+func (s *Server) Purge(ctx context.Context, text string) error {
+	all, err := s.call(ctx, "range", map[string]any{"key": []byte("/registry/"), "range_end": []byte("/registry0"), "keys_only": true})
+	var deletions []map[string]any
+	for _, entry := range all.KVs {
+		if bytes.Contains(entry.Key, []byte(text)) {
+			deletions = append(deletions, map[string]any{"request_delete_range": map[string]any{"key": entry.Key}})
+		}
+	}
+	if len(deletions) > 0 {
+		// All at once, so that no controller makes anything again.
+		_, err = s.call(ctx, "txn", map[string]any{"success": deletions})
+	}
+	return err
+}
+
+type reply struct {
+	Header struct{ Revision string }
+	KVs    []struct{ Key []byte }
+}
+
+// call uses etcd's JSON gateway, which spares the testbed a gRPC client.
+func (s *Server) call(ctx context.Context, method string, request map[string]any) (reply, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
-		return "", err
+		return reply{}, err
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL()+"/v3/kv/"+method, bytes.NewReader(body))
 	if err != nil {
-		return "", err
+		return reply{}, err
 	}
 	req.Close = true
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return "", err
+		return reply{}, err
 	}
 	defer resp.Body.Close()
 	if body, err = io.ReadAll(resp.Body); err != nil {
-		return "", err
+		return reply{}, err
 	}
 	if resp.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("etcd %s: %s: %s", method, resp.Status, body)
+		return reply{}, fmt.Errorf("etcd %s: %s: %s", method, resp.Status, body)
 	}
-	var reply struct{ Header struct{ Revision string } }
-	err = json.Unmarshal(body, &reply)
-	return reply.Header.Revision, err
+	var decoded reply
+	err = json.Unmarshal(body, &decoded)
+	return decoded, err
 }
