@@ -24,11 +24,11 @@ func (s story) editSet(second, replicas int, whenDeleted, whenScaled string) {
 	s.down(second, agent, "patch statefulsets db", "c-db", setBody(second, replicas, whenDeleted, whenScaled))
 }
 
-// makeSet makes db and its copy at second 40, and the PVC of its second replica at 45.
+// makeSet makes db and its copy at second 40, and the PVC of its second replica at 52.
 func (s story) makeSet(replicas int, whenDeleted, whenScaled string) {
 	s.askSet(40, replicas, whenDeleted, whenScaled).Code = 201
 	s.down(40, agent, "create statefulsets db", "c-db", setBody(40, replicas, whenDeleted, whenScaled))
-	s.down(45, system, "create persistentvolumeclaims data-db-1", "c-data-db-1", "{}")
+	s.down(52, system, "create persistentvolumeclaims data-db-1", "c-data-db-1", "{}")
 }
 
 func (s story) autoscaleSet() {
@@ -130,12 +130,12 @@ func TestKeepsDataOfStatefulSets(t *testing.T) {
 		}},
 		{"its mirror deleted", "", func(s story) {
 			s.makeSet(2, retain, retain)
-			s.mirrorClaim(46, "o-data-db-1", "c-data-db-1")
+			s.mirrorClaim(53, "o-data-db-1", "c-data-db-1")
 			s.deleteOriginal(60, person, history.Claims, "data-db-1")
 		}},
 		{"its mirror collected", kept, func(s story) {
 			s.makeSet(2, retain, retain)
-			s.mirrorClaim(46, "o-data-db-1", "c-data-db-1")
+			s.mirrorClaim(53, "o-data-db-1", "c-data-db-1")
 			s.deleteOriginal(60, system, history.Claims, "data-db-1")
 		}},
 		{"the mirror of an earlier PVC deleted", kept, func(s story) {

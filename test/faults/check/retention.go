@@ -18,8 +18,12 @@ import (
 // cluster's own controllers race, either outcome passes. What the agent wrote never dooms a PVC: it only
 // tells which of the tenant's requests the cluster had got by then.
 
-// controllerLag is how long the StatefulSet controller may still act on a spec that has been replaced.
-const controllerLag = 2 * time.Second
+const (
+	// controllerLag is how long the StatefulSet controller of a busy machine may act on a spec that has been replaced.
+	controllerLag = 10 * time.Second
+	// podExit is how long a pod may take to go, even on an idle cluster.
+	podExit = 2 * time.Second
+)
 
 var setClaimName = regexp.MustCompile(`^` + history.ClaimTemplate + `-(.+)-(\d+)$`)
 
@@ -170,7 +174,7 @@ func (r replica) scaledAway() bool {
 // whose policy the controller then applies to it.
 func (r replica) mayLinger(removal, later int) bool {
 	at := r.requests[later].at
-	if at.Sub(r.requests[removal].at) < controllerLag {
+	if at.Sub(r.requests[removal].at) < podExit {
 		return true
 	}
 	// Otherwise only if the cluster got the removal by itself, and was slow.
