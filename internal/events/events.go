@@ -31,6 +31,7 @@ const (
 // The reasons of Events that tell of something done, and not of a problem that lasts.
 const (
 	ClaimsKept      = "ClaimsKept"
+	ReplicasKept    = "ReplicasKept"
 	EvictionRefused = "EvictionRefused"
 )
 

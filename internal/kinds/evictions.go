@@ -23,7 +23,8 @@ func podEvicted(pod fields.Map) bool { return evictionCondition(pod) != nil }
 // keepEviction leaves the workspace's condition in place. It is all that tells the
 // deletion that follows it from a plain one.
 func keepEviction(status, original fields.Map) {
-	if evicted := evictionCondition(original); evicted != nil && condition(status, string(corev1.DisruptionTarget)) == "" {
+	if evicted := evictionCondition(original); evicted != nil && evictionCondition(fields.Map{"status": status}) == nil {
+		fields.DeleteItems(status, "conditions", func(c fields.Map) bool { return c["type"] == evicted["type"] })
 		fields.Append(status, "conditions", evicted)
 	}
 }

@@ -87,6 +87,7 @@ var (
 	ServiceAccounts = schema.GroupResource{Resource: "serviceaccounts"}
 	Services        = schema.GroupResource{Resource: "services"}
 	Claims          = schema.GroupResource{Resource: "persistentvolumeclaims"}
+	Volumes         = schema.GroupResource{Resource: "persistentvolumes"}
 	Pods            = schema.GroupResource{Resource: "pods"}
 	Ingresses       = schema.GroupResource{Group: "networking.k8s.io", Resource: "ingresses"}
 	Autoscalers     = schema.GroupResource{Group: "autoscaling", Resource: "horizontalpodautoscalers"}

@@ -78,14 +78,13 @@ func TestReferences(t *testing.T) {
 	}
 }
 
-func TestStatefulSetUsesTheClaimsOfItsReplicas(t *testing.T) {
-	set := parse(t, `{metadata: {name: db}, spec: {replicas: 2, ordinals: {start: 1}, volumeClaimTemplates: [{metadata: {name: data}}],
-		template: {spec: {volumes: [{persistentVolumeClaim: {claimName: shared}}]}}}}`)
+func TestStatefulSetTakesTheClaimsOfItsReplicas(t *testing.T) {
+	set := parse(t, `{metadata: {name: db}, spec: {replicas: 2, ordinals: {start: 1}, volumeClaimTemplates: [{metadata: {name: data}}]}}`)
 	for name, want := range map[string]bool{
-		"data-db-1": true, "data-db-2": true, "shared": true,
+		"data-db-1": true, "data-db-2": true,
 		"data-db-0": false, "data-db-3": false, "data-db-01": false, "data-db-2-1": false, "logs-db-1": false, "1": false,
 	} {
-		if got := kind("statefulsets.apps").Uses(set.Object, Ref{Claims, name}); got != want {
+		if got := kind("statefulsets.apps").ReplicaClaims.Takes(set.Object, name); got != want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

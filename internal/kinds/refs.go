@@ -1,8 +1,6 @@
 package kinds
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/fields"
@@ -24,16 +22,6 @@ func (k Kind) References(obj fields.Map) []Ref {
 		found = append(found, k.Refs(obj)...)
 	}
 	return found
-}
-
-// Uses reports whether obj refers to ref, or has a replica that takes it for its own.
-func (k Kind) Uses(obj fields.Map, ref Ref) bool {
-	if k.ReplicaClaims != nil && ref.Resource == Claims {
-		if ordinal, ok := k.ReplicaClaims.Ordinal(obj, ref.Name); ok && OrdinalsOf(obj).Has(ordinal) {
-			return true
-		}
-	}
-	return slices.Contains(k.References(obj), ref)
 }
 
 // scaleTargetRefs has only a StatefulSet, whose policy says what a scale-down destroys.

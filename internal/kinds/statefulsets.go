@@ -43,6 +43,11 @@ func (c *ReplicaClaims) MadeBy(obj fields.Map) bool {
 	return c != nil && len(fields.List(obj, c.Templates...)) > 0
 }
 
+// SamePolicy reports whether two objects do the same with their PVCs.
+func (c *ReplicaClaims) SamePolicy(a, b fields.Map) bool {
+	return c.WhenDeleted.Deletes(a) == c.WhenDeleted.Deletes(b) && c.WhenScaled.Deletes(a) == c.WhenScaled.Deletes(b)
+}
+
 // Ordinal returns the replica of obj that would take a PVC for its own, by its name.
 func (c *ReplicaClaims) Ordinal(obj fields.Map, pvc string) (ordinal int64, ok bool) {
 	for _, template := range fields.Objects(obj, c.Templates...) {
@@ -52,6 +57,15 @@ func (c *ReplicaClaims) Ordinal(obj fields.Map, pvc string) (ordinal int64, ok b
 		}
 	}
 	return 0, false
+}
+
+// Takes reports whether one of obj's present replicas would. c may be nil.
+func (c *ReplicaClaims) Takes(obj fields.Map, pvc string) bool {
+	if c == nil {
+		return false
+	}
+	ordinal, ok := c.Ordinal(obj, pvc)
+	return ok && OrdinalsOf(obj).Has(ordinal)
 }
 
 // Ordinals are the numbers of a workload's replicas.

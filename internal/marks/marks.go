@@ -40,6 +40,8 @@ const (
 	SpecGeneration = Prefix + "spec-generation"
 	// AutoscaledFrom is the original's number of replicas, while the copy has an autoscaler's.
 	AutoscaledFrom = Prefix + "autoscaled-from"
+	// AutoscalerGone is "true" beside it once that number has outlasted the autoscaler.
+	AutoscalerGone = Prefix + "autoscaler-gone"
 	// Tokens lists, as JSON, the workspace tokens that a copy's pods mount.
 	Tokens = Prefix + "tokens"
 	// Token describes, as JSON, the token in one of the agent's Secrets.
@@ -144,6 +146,10 @@ const (
 	OwnerKind = Prefix + "owner-kind"
 	OwnerName = Prefix + "owner-name"
 )
+
+// Admitted annotates a pod that has those labels from the webhook, which gives them to
+// anybody's pod, and not from a copy's template.
+const Admitted = Prefix + "admitted"
 
 // Nameserver is "true" on the pods of `wsync dns`, and on each binding's Service
 // for them.

@@ -37,6 +37,7 @@ func (r *Renderer) Pod(in PodInput) (*unstructured.Unstructured, error) {
 	if err := r.transform(obj, nil); err != nil {
 		return nil, err
 	}
+	fields.Set(obj.Object, "true", "metadata", "annotations", marks.Admitted)
 	if markTokens(obj.Unstructured, obj.Tokens()) {
 		fields.Set(obj.Object, r.Binding.Name, "metadata", "labels", marks.NeedsTokens)
 	}

@@ -55,9 +55,10 @@ func TestMarksOfAMirrorProveNothing(t *testing.T) {
 	}
 }
 
-func TestOrphanedPodKeepsItsMirror(t *testing.T) {
+func TestOnlyTheTenantsOrphansHaveMirrors(t *testing.T) {
 	t.Parallel()
-	tn := newTenant(t, setup{spec: only("pods", "statefulsets.apps")})
+	tn := newTenant(t, setup{spec: only("pods", "statefulsets.apps"), agentArgs: withWebhook(t)})
+	tn.awaitWebhook()
 	tn.w.apply(workload("StatefulSet", "db", ""))
 	mirror := tn.w.await(pods, "db-0", running)
 	tn.w.kubectl("delete", "statefulset", "db", "--cascade=orphan")
@@ -66,4 +67,13 @@ func TestOrphanedPodKeepsItsMirror(t *testing.T) {
 	tn.w.await(pods, "db-0", untouched(mirror), is(".metadata.labels.edited", "once"))
 	tn.w.delete(pods, "db-0")
 	tn.c.awaitGone(pods, "db-0")
+
+	// The webhook labels the admin's pods as it does the tenant's.
+	tn.c.apply(workload("StatefulSet", "admins", ""))
+	tn.c.await(pods, "admins-0", running, is(`.metadata.labels.wsync\.dev/workspace`, tn.name))
+	tn.c.kubectl("delete", "statefulset", "admins", "--cascade=orphan")
+	orphan := tn.c.get(pods, "admins-0", is(".metadata.ownerReferences", ""))
+	tn.w.apply(tn.asMirrorOf(orphan, pod("admins-0", "")))
+	tn.w.awaitGone(pods, "admins-0")
+	tn.c.get(pods, "admins-0", untouched(orphan))
 }

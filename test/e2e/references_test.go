@@ -19,6 +19,7 @@ func TestWorkloadsWaitForWhatTheyUse(t *testing.T) {
 			tn := start(t, setup{proxied: true, spec: only("configmaps", "persistentvolumeclaims", "statefulsets.apps")})
 			tn.run("in a backlog", claimsComeFirstInABacklog)
 			tn.run("behind a slow watch", editsWaitForASlowWatch)
+			tn.run("after a deletion", newSetWaitsForTheDeletionOfOldClaims)
 			tn.run("unless it is stuck", stuckOriginalKeepsOnlyItsVolumeBack)
 		})
 	}
@@ -58,6 +59,19 @@ func editsWaitForASlowWatch(_ *testing.T, tn *tenant) {
 	tn.c.get(configMaps, "settings", is(".data.key", "new"))
 	tn.c.await(statefulSets, "db1", is(".spec.replicas", "2"))
 	tn.c.get(claims, "data-db1-1", restored)
+}
+
+func newSetWaitsForTheDeletionOfOldClaims(_ *testing.T, tn *tenant) {
+	old := tn.c.get(claims, "data-fresh-0")
+	tn.w.await(claims, "data-fresh-0", showing(old))
+	tn.w.delete(statefulSets, "fresh")
+	tn.c.awaitGone(pods, "fresh-0")
+	tn.cProxy.Set(proxy.Stall(), proxy.Request.IsWrite, func(r proxy.Request) bool { return r.Resource == claims.Resource })
+	tn.w.delete(claims, "data-fresh-0")
+	tn.w.apply(statefulSetWithClaim("fresh"))
+	tn.w.awaitWarning("fresh", "Waiting", `the deletion of persistentvolumeclaims "data-fresh-0"`)
+	tn.cProxy.Clear()
+	tn.c.await(claims, "data-fresh-0", replaced(old))
 }
 
 func stuckOriginalKeepsOnlyItsVolumeBack(_ *testing.T, tn *tenant) {

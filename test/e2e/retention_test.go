@@ -55,6 +55,8 @@ func TestDeletionFollowsTheLastState(t *testing.T) {
 		kept, foreground, dropped := start(tn, "kept", "Delete"), start(tn, "foreground", "Delete"), start(tn, "dropped", "Retain")
 		tn.w.apply(w.object("db", "deletionPolicy: Delete"))
 		tn.c.await(w.v1(), "db")
+		tn.w.apply(w.object("refused", ""))
+		tn.c.apply(bornOf(claim("refused"), tn.c.await(w.v1(), "refused")))
 		tn.c.patch(w.v1(), "db", "metadata: {finalizers: [example.com/operator]}")
 		tn.cProxy.Set(proxy.Status(500), proxy.Request.IsWrite, func(r proxy.Request) bool { return r.Namespace == tn.c.namespace })
 		for name, policy := range map[string]string{"kept": "Retain", "foreground": "Retain", "dropped": "Delete"} {
@@ -65,6 +67,8 @@ func TestDeletionFollowsTheLastState(t *testing.T) {
 		tn.w.delete(statefulSets, "dropped")
 		tn.w.deleteWith(statefulSets, "foreground", metav1.DeletePropagationForeground)
 		tn.w.delete(w.v1(), "db")
+		tn.w.patch(w.v1(), "refused", "{metadata: {annotations: {wsync.dev/propagate-deletion: maybe}}, spec: {deletionPolicy: Orphan}}")
+		tn.w.delete(w.v1(), "refused")
 		tn.w.awaitGone(statefulSets, "foreground")
 		tn.settle()
 		tn.cProxy.Clear()
@@ -73,6 +77,7 @@ func TestDeletionFollowsTheLastState(t *testing.T) {
 		tn.c.awaitGone(claims, dropped.GetName())
 		tn.c.await(w.v1(), "db", isNot(".metadata.deletionTimestamp", ""), is(".spec.deletionPolicy", "Orphan"))
 		tn.c.patch(w.v1(), "db", "metadata: {finalizers: null}")
+		tn.c.await(w.v1(), "refused", heldFor("LastStateRefused"))
 	})
 
 	tn.run("the last state is unknown", func(_ *testing.T, tn *tenant) {
@@ -112,6 +117,7 @@ func TestOnlyTheTenantsScaleDownDeletesClaims(t *testing.T) {
 		tn.c.await(statefulSets, "auto", is(".metadata.labels.edited", "once"))
 		tn.c.get(statefulSets, "auto", is(".spec.replicas", "3"))
 		tn.expectKept(pvcs...)
+		tn.w.awaitWarning("auto", "ReplicasKept", "until spec.replicas changes")
 
 		tn.w.patch(statefulSets, "auto", "spec: {replicas: 2}")
 		tn.c.awaitGone(claims, "data-auto-2")

@@ -39,6 +39,7 @@ func (o *object) deleteCopy(ctx context.Context) error {
 		return err
 	}
 	o.gone.dropLastState(o.copiedUID())
+	o.policySpans.Delete(o.copiedUID())
 	o.memo.deletedCopy = o.copy.GetUID()
 	o.wroteCopy("delete-copy")
 	o.Log.Info("deleted a copy", keyAttrs(o.key)...)

@@ -30,6 +30,8 @@ type descent struct {
 	// copy and original are that copy's UID and its original, where they still exist.
 	copy     types.UID
 	original *unstructured.Unstructured
+	// workload is the copy's kind, if that is one of Kubernetes' own that adopt what fits a selector.
+	workload string
 	// ownerGone is set if that cannot be told until the garbage collector has been at work.
 	ownerGone bool
 }
@@ -47,10 +49,11 @@ func (e *Engine) descentOf(ctx context.Context, key report.Key, obj *unstructure
 	case key.Resource == kinds.Claims && marks.Label(obj, marks.ClaimOf) == e.binding.Name:
 		return descent{tenants: true}, nil
 	case len(owners) == 0:
-		// An orphan has only the marks that it inherited. Once its copy has gone, a pod's
-		// labels do not tell it from one of the admin's workloads, so it must have a mirror too.
+		// An orphan has only the marks that it inherited. Once its copy has gone, it must have a mirror
+		// too, as the first release's webhook gave anybody's pod these labels without saying so.
 		found := e.traced(key, obj)
-		fromTemplate := marks.Label(obj, marks.Workspace) == e.binding.Name && marks.Label(obj, marks.OwnerKind) != obj.GetKind()
+		fromTemplate := marks.Label(obj, marks.Workspace) == e.binding.Name && marks.Label(obj, marks.OwnerKind) != obj.GetKind() &&
+			marks.Annotation(obj, marks.Admitted) == ""
 		found.tenants = found.tenants || marks.Annotation(obj, marks.Original) != "" || fromTemplate && k != nil && shows(k.mirrorAt(key), obj)
 		return found, nil
 	case generations == 0:
@@ -66,12 +69,15 @@ func (e *Engine) descentOf(ctx context.Context, key report.Key, obj *unstructure
 			return descent{}, e.inCluster(err)
 		case owner == nil || owner.GetUID() != ref.UID:
 			found.ownerGone = true
-		case !adopted(key.Resource, obj, ownerKey.Resource, owner):
+		default:
 			if found, err = e.descentOf(ctx, ownerKey, owner, generations-1); err != nil {
 				return descent{}, err
 			}
+			if traits := kinds.For(ownerKey.Resource); found.copy == owner.GetUID() && traits.Pod != nil && !traits.Schedule && ownerKey.Resource != kinds.Pods {
+				found.workload = ref.Kind
+			}
 		}
-		if found.tenants {
+		if found.tenants && !found.adopted(key.Resource, obj, ref) {
 			return found, nil
 		}
 		ownerGone = ownerGone || found.ownerGone
@@ -79,25 +85,28 @@ func (e *Engine) descentOf(ctx context.Context, key report.Key, obj *unstructure
 	return descent{ownerGone: ownerGone}, nil
 }
 
-// adopted reports whether obj lacks a label that all has which its owner makes.
-// Kubernetes' controllers take whatever fits a selector or a name that the tenant chose.
-func adopted(resource schema.GroupResource, obj *unstructured.Unstructured, ownerResource schema.GroupResource, owner *unstructured.Unstructured) bool {
-	child, parent := kinds.For(resource), kinds.For(ownerResource)
-	if resource == kinds.Claims && parent.ReplicaClaims != nil {
-		return marks.IsCopy(owner, ownerResource, marks.Label(owner, marks.Binding))
-	}
-	if child.Pod == nil || parent.Pod == nil || parent.Schedule || child.Pod(obj.Object) == nil {
+// adopted reports whether a workload has only taken obj over, because obj fits a selector
+// or a name that the tenant chose. What comes from its templates has labels that say so.
+func (d descent) adopted(resource schema.GroupResource, obj *unstructured.Unstructured, owner metav1.OwnerReference) bool {
+	podOf := kinds.For(resource).Pod
+	switch {
+	case d.workload == "":
+		return false
+	case resource == kinds.Claims:
+		return owner.UID == d.copy // it would have had marks.ClaimOf
+	case podOf == nil || podOf(obj.Object) == nil:
 		return false
 	}
-	want := fields.String(parent.Pod(owner.Object), "metadata", "labels", marks.Workspace)
-	return ownerResource != kinds.Pods && want != "" && fields.String(child.Pod(obj.Object), "metadata", "labels", marks.Workspace) == ""
+	return fields.String(podOf(obj.Object), "metadata", "labels", marks.OwnerKind) != d.workload
 }
 
-// traced goes by the labels that name the copy whose template a pod was made from.
+// traced goes by the labels that name the copy whose template a pod was made from. An
+// older pod is of an earlier object of that name, which may have been anybody's.
 func (e *Engine) traced(key report.Key, obj *unstructured.Unstructured) descent {
 	for _, k := range e.kinds() {
-		if marks.Label(obj, marks.Workspace) == e.binding.Name && marks.Label(obj, marks.OwnerKind) == k.cluster.Kind {
-			if o := k.cached(e.key(k.resource, key.Namespace, marks.Label(obj, marks.OwnerName))); o.copy != nil {
+		if marks.Label(obj, marks.Workspace) == e.binding.Name && marks.Label(obj, marks.OwnerKind) == k.cluster.Kind && k.resource != key.Resource {
+			o := k.cached(e.key(k.resource, key.Namespace, marks.Label(obj, marks.OwnerName)))
+			if o.copy != nil && !obj.GetCreationTimestamp().Time.Before(o.copy.GetCreationTimestamp().Time) {
 				return descent{tenants: true, copy: o.copy.GetUID(), original: o.original}
 			}
 		}
@@ -121,7 +130,8 @@ func (r *reflection) checkDescent(ctx context.Context) (known bool, err error) {
 	// Labels may trace it to a copy that is not cached yet.
 	untraced := marks.Label(r.source, marks.Workspace) == r.binding.Name && r.anyUnlisted()
 	found, err := r.descentOf(ctx, r.key, r.source, maxGenerations)
-	switch r.root = found.original; {
+	r.root = found.original
+	switch {
 	case err != nil:
 		return false, err
 	case found.tenants:

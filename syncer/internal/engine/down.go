@@ -25,10 +25,10 @@ import (
 // going up.
 func (o *object) sync(ctx context.Context) error {
 	o.timeNewCount()
-	body, downErr := o.plan()
+	body, scaling, downErr := o.planWithScaling()
 	if body != nil {
 		var changed bool
-		if changed, downErr = o.apply(ctx, body); changed {
+		if changed, downErr = o.apply(ctx, body, scaling); changed {
 			return nil // its echo brings the next step
 		}
 	}
@@ -74,19 +74,26 @@ func (o *object) render() (render.Result, error) {
 
 // plan returns what to apply, or nil if the copy is as it should be.
 func (o *object) plan() (*unstructured.Unstructured, error) {
+	body, _, err := o.planWithScaling()
+	return body, err
+}
+
+func (o *object) planWithScaling() (body *unstructured.Unstructured, scaling update.Scaling, err error) {
 	desired, err := o.render()
 	if err != nil {
-		return nil, err
+		return nil, scaling, err
 	}
 	if o.suspended() {
 		fields.Set(desired.Copy.Object, true, "spec", "suspend")
 	}
-	o.scaling = o.scale(desired.Copy)
-	body := update.Plan(update.Input{Kind: o.traits, Desired: desired, Current: o.copy, Autoscaled: o.scaling.Autoscaled, HasStatus: o.cluster.HasStatus})
+	if o.cluster.HasScale {
+		scaling = update.Scale(o.scaleInput(desired.Copy))
+	}
+	body = update.Plan(update.Input{Kind: o.traits, Desired: desired, Current: o.copy, Autoscaled: scaling.Autoscaled, HasStatus: o.cluster.HasStatus})
 	if body != nil && o.memo.futileApply == applyDigest(body, o.copy) {
 		body = nil
 	}
-	return body, nil
+	return body, scaling, nil
 }
 
 func applyDigest(body, current *unstructured.Unstructured) string {
@@ -95,7 +102,7 @@ func applyDigest(body, current *unstructured.Unstructured) string {
 
 // apply writes the copy once what it needs is there, and reports whether that
 // changed anything.
-func (o *object) apply(ctx context.Context, body *unstructured.Unstructured) (changed bool, err error) {
+func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, scaling update.Scaling) (changed bool, err error) {
 	starts := o.copy == nil && o.traits.Run != nil
 	if starts {
 		if err := o.mayStart(ctx); err != nil {
@@ -116,9 +123,7 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured) (ch
 			return false, err
 		}
 	}
-	if o.scaling.KeptClaims {
-		o.tellOfKeptClaims(ctx)
-	}
+	o.tellOfScaling(ctx, scaling)
 	if starts {
 		if err := o.awaitWebhook(ctx); err != nil {
 			return false, err

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -40,6 +41,9 @@ func (k *kind) deleteLike(ctx context.Context, obj, last *unstructured.Unstructu
 	}
 	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
 		return evictionRefused(cause.Message)
+	}
+	if evicted && strings.Contains(err.Error(), "more than one PodDisruptionBudget") {
+		return evictionRefused(err.Error()) // a 500 without a reason
 	}
 	if evicted && apierrors.IsForbidden(err) {
 		right := authorizationv1.ResourceAttributes{Verb: "create", Resource: k.resource.Resource, Subresource: "eviction", Namespace: obj.GetNamespace()}

@@ -13,7 +13,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
-	"github.com/wsync-dev/wsync/syncer/internal/update"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -30,8 +29,6 @@ type object struct {
 	copyKnown bool
 	// deleted is set if original is the last state of one that is gone or going.
 	deleted bool
-	// scaling is what the last plan made of the copy's replicas.
-	scaling update.Scaling
 
 	live, clusterSweeps, workspaceSweeps, holdsData bool
 }

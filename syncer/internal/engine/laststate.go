@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,13 +17,14 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
 )
 
 // This file brings a copy up to its original's last state before it is deleted. What
 // goes with an object can depend on that, and an edit can arrive together with the deletion.
 
-// operatorPatience is how long an operator is given to observe a last state.
-const operatorPatience = 10 * time.Second
+// controllerPatience is how long a controller is given to observe a last state.
+const controllerPatience = 10 * time.Second
 
 // lastStateCounts reports whether the content of an object can decide what goes with it.
 func (k *kind) lastStateCounts() bool {
@@ -39,48 +41,86 @@ func (o *object) lastState() *unstructured.Unstructured {
 
 // followLastState returns nil once the copy may be deleted.
 func (o *object) followLastState(ctx context.Context) error {
-	switch {
-	case o.traits.ReplicaClaims != nil:
+	if o.traits.ReplicaClaims != nil {
 		return o.followRetentionPolicy(ctx)
-	case o.lastStateCounts() && (!o.paired() || going(o.original)):
-		return o.applyLastState(ctx)
 	}
-	return nil
+	last := o.atLastState()
+	if last == nil || !o.lastStateCounts() || o.paired() && !going(o.original) || o.releasedForDeletion() {
+		return nil
+	}
+	if err := o.applyLastState(ctx, last); err != nil {
+		return err
+	}
+	if err := o.awaitVolume(ctx); err != nil {
+		return err
+	}
+	if _, told := statusOf(o.copy)["observedGeneration"]; !told {
+		return nil
+	}
+	return o.awaitObserved()
 }
 
 // atLastState returns the object with its last state as the original, or nil.
 func (o *object) atLastState() *object {
 	last := *o
-	if last.original, last.deleted = o.lastState(), true; last.original == nil {
+	last.original, last.deleted = o.lastState(), true
+	if last.original == nil {
 		return nil
 	}
 	return &last
 }
 
-// applyLastState goes on without a state that the binding or the cluster refuses: on a
-// plain cluster, that edit would not have been made.
-func (o *object) applyLastState(ctx context.Context) error {
-	last := o.atLastState()
-	if last == nil {
-		return nil
+func (o *object) releasedForDeletion() bool {
+	return marks.Annotation(o.copy, marks.Release) == marks.ReleaseDelete
+}
+
+func (o *object) applyLastState(ctx context.Context, last *object) error {
+	if !o.live {
+		// The cache may show an earlier state that equals the last.
+		if live, err := o.Cluster.Client.Metadata.Find(ctx, o.copyRef()); err != nil || marks.Annotation(live, marks.Hashes) != marks.Annotation(o.copy, marks.Hashes) {
+			return cmp.Or(o.inCluster(err), waiting("the caches to catch up"))
+		}
 	}
-	if body, _ := last.plan(); body != nil && marks.Annotation(body, marks.Hashes) != marks.Annotation(o.copy, marks.Hashes) {
-		stored, err := o.Cluster.Client.ApplyOver(ctx, o.cluster.Resource, body, o.copy, marks.FieldManager)
+	body, err := last.plan()
+	if body != nil && marks.Annotation(body, marks.Hashes) != marks.Annotation(o.copy, marks.Hashes) {
+		var stored *unstructured.Unstructured
+		stored, err = o.Cluster.Client.ApplyOver(ctx, o.cluster.Resource, body, o.copy, marks.FieldManager)
 		if err = o.inCluster(err); err == nil {
 			o.wroteCopy("update")
 			o.copy = stored
-		} else if p := new(problem); !errors.As(err, &p) || p.Reason != events.Rejected || p.Passing && !o.ledger.Shows(o.key) {
-			return err
 		}
 	}
-	observed, told := fields.Generation(statusOf(o.copy)["observedGeneration"])
-	if !told || observed >= marks.GenerationOfSpec(o.copy, o.cluster.HasStatus) {
+	p := new(problem)
+	if !errors.As(err, &p) || p.Passing && (p.Reason != events.Rejected || !o.ledger.Shows(o.key)) {
+		return err
+	}
+	return o.holdIfAtStake(ctx, p)
+}
+
+// holdIfAtStake answers a last state that is refused, and that may have had an edit
+// which a cluster would have taken. A claim's data goes whatever its state.
+func (o *object) holdIfAtStake(ctx context.Context, refusal error) error {
+	if o.resource == kinds.Claims {
+		return nil
+	}
+	holdsData, err := o.readHoldsData(ctx)
+	if err != nil || !holdsData && !o.traits.Precious {
+		return err
+	}
+	o.Log.Warn("cannot give a copy its original's last state", append(keyAttrs(o.key), "cause", refusal)...)
+	return o.hold(ctx, o.cluster.Resource, o.key, o.copy, decide.LastStateRefused, "")
+}
+
+// awaitObserved gives the copy's controller some time to act on its present spec.
+func (o *object) awaitObserved() error {
+	if observed, _ := fields.Generation(statusOf(o.copy)["observedGeneration"]); observed >= marks.GenerationOfSpec(o.copy, o.cluster.HasStatus) {
 		return nil
 	}
 	if o.memo.unobservedCopy != o.copy.GetUID() {
 		o.memo.unobservedCopy, o.memo.unobservedSince = o.copy.GetUID(), time.Now()
+		o.requeueAfter(controllerPatience)
 	}
-	if time.Since(o.memo.unobservedSince) > operatorPatience {
+	if time.Since(o.memo.unobservedSince) >= controllerPatience {
 		return nil
 	}
 	return waiting("its controller to observe its last state before it is deleted")
@@ -91,17 +131,18 @@ func (o *object) followRetentionPolicy(ctx context.Context) error {
 	if !o.traits.ReplicaClaims.MadeBy(o.copy.Object) {
 		return nil
 	}
+	// Before the write too: only an observed status tells which pods there are.
+	if err := o.awaitObserved(); err != nil {
+		return err
+	}
 	policy, deletes := o.traits.ReplicaClaims.WhenDeleted, o.claimsGoWithCopy()
-	unobserved := waiting("its controller to observe whenDeleted: " + policy.Value(deletes) + " before it is deleted")
 	if policy.Deletes(o.copy.Object) != deletes {
 		if _, err := o.Cluster.Client.Replace(ctx, o.cluster.Resource, o.copy, "/"+strings.Join(policy, "/"), policy.Value(deletes)); err != nil {
 			return o.inCluster(err)
 		}
 		o.wroteCopy("update")
-		return unobserved
-	}
-	if fields.Int(statusOf(o.copy), "observedGeneration") < o.copy.GetGeneration() {
-		return unobserved
+		o.memo.unobservedCopy = ""
+		return waiting("its copy to have whenDeleted: " + policy.Value(deletes) + " before it is deleted")
 	}
 	if deletes {
 		return nil
@@ -111,16 +152,16 @@ func (o *object) followRetentionPolicy(ctx context.Context) error {
 
 // claimsGoWithCopy is true only if the last state is known to say so.
 func (o *object) claimsGoWithCopy() bool {
-	last, policy := o.atLastState(), o.traits.ReplicaClaims.WhenDeleted
-	released := decide.Release(marks.Annotation(o.copy, marks.Release)) == decide.ReleaseDelete
-	if last == nil || o.paired() && !going(o.original) && !released && !o.claimsGo() {
+	last := o.atLastState()
+	if last == nil || o.paired() && !going(o.original) && !o.releasedForDeletion() && !o.claimsGo() {
 		return false
 	}
+	// A plugin has the last word on the policy, and may have had it on the copy's.
 	desired, err := last.render()
 	if err != nil {
-		return policy.Deletes(last.original.Object) && policy.Deletes(o.copy.Object)
+		return o.traits.ReplicaClaims.WhenDeleted.Deletes(o.copy.Object) && update.DeletesClaims(last.scaleInput(last.original))
 	}
-	return policy.Deletes(desired.Copy.Object) // a plugin has the last word
+	return update.DeletesClaims(last.scaleInput(desired.Copy))
 }
 
 // disownClaims finishes the controller's work, which covers only the claims of ready pods.

@@ -110,3 +110,10 @@ func (e *Engine) contain(ctx context.Context, key report.Key, result *queue.Resu
 		*result = e.fail(ctx, key, nil, errors.New("the agent has a bug that this object brings out; its log has more"))
 	}
 }
+
+// warn tells the tenant of a step that is taken whether or not that succeeds.
+func (o *object) warn(ctx context.Context, reason, message string) {
+	if err := events.Warn(ctx, o.Workspace, o.me(), o.original, reason, message); err != nil {
+		o.Log.Warn("cannot write an Event", "cause", err)
+	}
+}

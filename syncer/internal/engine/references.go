@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/events"
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
 // This file keeps a workload from overtaking the originals that it would use or make.
@@ -82,11 +83,13 @@ func (k *kind) references(obj *unstructured.Unstructured) []kinds.Ref {
 	return refs
 }
 
-// listedKind returns the kind that a reference is to, or nil if nothing of it will reach the cluster.
+// listedKind returns the kind that a reference is to, or nil if it is not waited for.
 func (w referenceWait) listedKind(ref kinds.Ref, what string) (*kind, error) {
 	switch k := w.Engine.kind(ref.Resource); {
 	case !slices.Contains(w.Renderer.Resources, ref.Resource), k != nil && k.unusable != nil && !k.undiscovered && w.traits.Run == nil:
 		return nil, nil
+	case k != nil && k.trouble() != nil && w.ledger.Shows(w.key) && w.traits.Run == nil && !k.traits.Precious:
+		return nil, nil // it fails alone
 	case k == nil || !k.listed():
 		return nil, waiting(what)
 	default:
@@ -114,17 +117,61 @@ func (w referenceWait) claimsNamedBy(ctx context.Context, k *kind, obj *unstruct
 		return refs, nil
 	}
 	live, err := listAll(ctx, w.Workspace.Metadata, kube.Ref{Resource: claims.workspace.Resource, Namespace: w.key.Namespace})
+	if err != nil {
+		return nil, w.inWorkspace(err)
+	}
+	fits := func(claim *unstructured.Unstructured) bool {
+		_, ok := templates.Ordinal(obj.Object, claim.GetName())
+		return ok
+	}
+	live = slices.DeleteFunc(live, func(claim *unstructured.Unstructured) bool { return !fits(claim) })
+	if w.copy == nil {
+		if name := claims.deletionUnderWay(w.key, live, fits); name != "" {
+			return nil, waiting(fmt.Sprintf("the deletion of %s %q to reach the cluster", kinds.Claims, name))
+		}
+	}
 	for _, original := range live {
-		if _, fits := templates.Ordinal(obj.Object, original.GetName()); fits && !marks.IsMirror(original) {
+		if !marks.IsMirror(original) {
 			refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: original.GetName()})
 		}
 	}
-	return refs, w.inWorkspace(err)
+	return refs, nil
+}
+
+// deletionUnderWay names an object in the key's namespace that fits, and that the tenant
+// has deleted while the cluster still has it. live is those that the workspace has now.
+func (k *kind) deletionUnderWay(key report.Key, live []*unstructured.Unstructured, fits func(*unstructured.Unstructured) bool) string {
+	stays := map[string]bool{}
+	for _, obj := range live {
+		stays[obj.GetName()] = !going(obj)
+	}
+	for _, cache := range []*informer.Informer{k.copies, k.sources} {
+		for obj := range cache.MetadataIn(key.ClusterNamespace) {
+			if going(obj) || !fits(obj) || stays[obj.GetName()] || marks.Label(obj, marks.Held) != "" {
+				continue
+			}
+			// The cache first: what has left it has been witnessed.
+			cached := k.originals.Has(key.Namespace, obj.GetName())
+			if _, dismissed := k.dismissals.Load(obj.GetUID()); cached || dismissed || marks.IsCopy(obj, k.resource, k.binding.Name) {
+				return obj.GetName()
+			}
+		}
+	}
+	return ""
+}
+
+// awaitVolume keeps the deletion of a claim behind an edit to its volume's reclaim policy.
+func (o *object) awaitVolume(ctx context.Context) error {
+	name := fields.String(o.copy.Object, "spec", "volumeName")
+	if o.resource != kinds.Claims || name == "" {
+		return nil
+	}
+	return referenceWait{o, o.copy, map[kinds.Ref]bool{}}.awaitOne(ctx, kinds.Ref{Resource: kinds.Volumes, Name: name})
 }
 
 func (w referenceWait) awaitOne(ctx context.Context, ref kinds.Ref) error {
-	traits, key := w.Renderer.Kind(ref.Resource), w.Engine.key(ref.Resource, w.key.Namespace, ref.Name)
-	if traits.Local != nil && traits.Local(key.Namespace, key.Name) || traits.Reserved != nil && traits.Reserved(key.Name) {
+	traits := w.Renderer.Kind(ref.Resource)
+	if traits.Local != nil && traits.Local(w.key.Namespace, ref.Name) || traits.Reserved != nil && traits.Reserved(ref.Name) {
 		return nil // made in the cluster
 	}
 	what := fmt.Sprintf("%s %q to reach the cluster", ref.Resource, ref.Name)
@@ -132,10 +179,15 @@ func (w referenceWait) awaitOne(ctx context.Context, ref kinds.Ref) error {
 	if k == nil {
 		return err
 	}
+	key := w.Engine.key(ref.Resource, k.scoped(w.key.Namespace), ref.Name)
 	var used *object
 	if err := w.await(key, what, func() bool {
 		used = k.cached(key)
-		return going(used.original) || used.inStep() || w.goesOnWithout(ref, used)
+		if going(used.original) {
+			// A new workload must not start on a volume that is about to be deleted.
+			return ref.Resource != kinds.Claims || w.copy != nil || going(used.copy) || used.original != nil || w.ledger.Shows(key)
+		}
+		return used.inStep() || w.goesOnWithout(ref, used)
 	}); err != nil {
 		k.queue.Promote(key)
 		return err
@@ -158,9 +210,19 @@ func (w referenceWait) awaitOne(ctx context.Context, ref kinds.Ref) error {
 // object up no longer. A run always waits: some controllers would fail it at once, and
 // it would never be tried again. So does a write that would bring in the wrong volume.
 func (w referenceWait) goesOnWithout(ref kinds.Ref, used *object) bool {
-	problem, shown := w.ledger.Shown(used.key)
-	if w.traits.Run != nil || !shown || problem.Reason == events.Failed || problem.Reason == events.Unavailable {
+	if w.traits.Run != nil || !w.ledger.Shows(used.key) {
 		return false
 	}
-	return ref.Resource != kinds.Claims || used.paired() && !going(used.copy) || !w.traits.Uses(w.body.Object, ref) || w.copy != nil && w.traits.Uses(w.copy.Object, ref)
+	if ref.Resource != kinds.Claims || used.paired() && !going(used.copy) {
+		return true
+	}
+	if w.copy == nil {
+		return !w.hasOperator() && !w.uses(w.body, ref)
+	}
+	return !w.uses(w.body, ref) || w.uses(w.copy, ref)
+}
+
+// uses reports whether obj refers to a claim, or has a replica that takes it for its own.
+func (k *kind) uses(obj *unstructured.Unstructured, claim kinds.Ref) bool {
+	return k.traits.ReplicaClaims.Takes(obj.Object, claim.Name) || slices.Contains(k.references(obj), claim)
 }

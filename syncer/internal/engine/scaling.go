@@ -18,7 +18,7 @@ import (
 // autoscalerPeriod is how long Kubernetes' autoscaler takes to overrule a count, by default.
 const autoscalerPeriod = 15 * time.Second
 
-// policySpan is the generations of an original that were all seen with one whenScaled policy.
+// policySpan is the generations of an original that were all seen with one retention policy.
 type policySpan struct{ from, to int64 }
 
 func (k *kind) followScalePolicy(event informer.Event) {
@@ -27,15 +27,15 @@ func (k *kind) followScalePolicy(event informer.Event) {
 		return
 	}
 	same := event.Old != nil && event.New != nil && event.Old.GetUID() == event.New.GetUID()
-	if event.Old != nil && !same {
-		k.policySpans.Delete(event.Old.GetUID())
+	if event.Old != nil && !same && k.cached(k.originalKey(event.Old)).copy == nil {
+		k.policySpans.Delete(event.Old.GetUID()) // otherwise the deletion of its copy needs it
 	}
 	if event.New == nil {
 		return
 	}
 	generation := event.New.GetGeneration()
 	span := policySpan{generation, generation}
-	if before := k.policySpanOf(event.New); same && before.to >= generation-1 && claims.WhenScaled.Deletes(event.Old.Object) == claims.WhenScaled.Deletes(event.New.Object) {
+	if before := k.policySpanOf(event.New); same && before.to >= generation-1 && claims.SamePolicy(event.Old.Object, event.New.Object) {
 		span.from = before.from
 	}
 	k.policySpans.Store(event.New.GetUID(), span)
@@ -58,11 +58,7 @@ func (o *object) timeNewCount() {
 	}
 }
 
-// scale edits desired as update.Scale does.
-func (o *object) scale(desired *unstructured.Unstructured) update.Scaling {
-	if !o.cluster.HasScale {
-		return update.Scaling{}
-	}
+func (o *object) scaleInput(desired *unstructured.Unstructured) update.ScaleInput {
 	in := update.ScaleInput{
 		Kind: o.traits, Original: o.original, Desired: desired, Current: o.copy,
 		Autoscaler: slices.ContainsFunc(o.autoscalers.In(o.key.ClusterNamespace), func(autoscaler *unstructured.Unstructured) bool {
@@ -74,14 +70,16 @@ func (o *object) scale(desired *unstructured.Unstructured) update.Scaling {
 	if span := o.policySpanOf(o.original); span.to == in.PolicySince {
 		in.PolicySince = span.from
 	}
-	return update.Scale(in)
+	return in
 }
 
-// tellOfKeptClaims comes before the write, after which nothing brings the agent back here.
-func (o *object) tellOfKeptClaims(ctx context.Context) {
-	const message = "replicas are removed, and their PersistentVolumeClaims kept despite whenScaled: Delete, " +
-		"as the agent cannot tell that the scale-down was asked for under that policy; delete those that you do not need"
-	if err := events.Warn(ctx, o.Workspace, o.me(), o.original, events.ClaimsKept, message); err != nil {
-		o.Log.Warn("cannot write an Event", "cause", err)
+// tellOfScaling comes before the write, after which nothing brings the agent back here.
+func (o *object) tellOfScaling(ctx context.Context, scaling update.Scaling) {
+	if scaling.KeptCount {
+		o.warn(ctx, events.ReplicasKept, "the replicas that its autoscaler has left stay until spec.replicas changes, as they may hold data")
+	}
+	if scaling.KeptClaims {
+		o.warn(ctx, events.ClaimsKept, "replicas are removed, and their PersistentVolumeClaims kept despite whenScaled: Delete, "+
+			"as the agent cannot tell that the scale-down was asked for under that policy; delete those that you do not need")
 	}
 }

@@ -90,9 +90,7 @@ func (o *object) failRun(ctx context.Context) error {
 	}
 	o.traits.Run.Fail(status, kinds.Failure{Reason: lost.Reason, Message: lost.Message, Time: time.Now()})
 	// The Event first: once the status is written, nothing brings the agent back here.
-	if err := events.Warn(ctx, o.Workspace, o.binding.Spec.SyncTarget, o.original, lost.Reason, lost.Message); err != nil {
-		o.Log.Warn("cannot write an Event", "cause", err)
-	}
+	o.warn(ctx, lost.Reason, lost.Message)
 	stored, err := o.replaceStatus(ctx, o.original, status)
 	if err != nil {
 		return o.inWorkspace(err)

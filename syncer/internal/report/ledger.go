@@ -124,18 +124,9 @@ func (l *Ledger) Fail(key Key, problem Problem) (hidden time.Duration, announce 
 
 // Shows reports whether an object has a problem that is being mentioned.
 func (l *Ledger) Shows(key Key) bool {
-	_, shown := l.Shown(key)
-	return shown
-}
-
-// Shown returns that problem.
-func (l *Ledger) Shown(key Key) (problem Problem, shown bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t := l.problems[key]; t != nil && t.visible {
-		return t.Problem, true
-	}
-	return Problem{}, false
+	return l.problems[key] != nil && l.problems[key].visible
 }
 
 // Announced notes that an object's problem has its Event.

@@ -20,14 +20,16 @@ type ScaleInput struct {
 	// Overruled is set if the autoscaler has had the time to overrule the original's count.
 	Overruled bool
 	// PolicySince is the original's generation since which it is known to have had its
-	// present policy for the PVCs of replicas that go.
+	// present retention policy.
 	PolicySince int64
 }
 
 // Scaling is how a copy's replicas are to be written.
 type Scaling struct {
-	// Autoscaled is the field of Input.
+	// Autoscaled is set if the copy keeps the number of replicas that it has.
 	Autoscaled bool
+	// KeptCount is set if the write notes that this number now outlasts its autoscaler.
+	KeptCount bool
 	// KeptClaims is set if the write removes replicas and, against the original's policy, keeps their PVCs.
 	KeptClaims bool
 }
@@ -35,30 +37,47 @@ type Scaling struct {
 // Scale decides whose number of replicas counts, and sees that no PVC goes with a
 // replica unless the tenant asked for both.
 func Scale(in ScaleInput) Scaling {
-	count, noted := Count(in.Original), marks.Annotation(in.Current, marks.AutoscaledFrom)
-	recounted := noted != "" && noted != count
-	scaling := Scaling{Autoscaled: in.Autoscaler || noted == count && keepsHigherCount(in)}
-	if scaling.Autoscaled {
-		// A new count is not noted at once: Helm sets it first, and then deletes the autoscaler.
-		if recounted && !in.Overruled {
-			count = noted
-		}
-		fields.Set(in.Desired.Object, count, "metadata", "annotations", marks.AutoscaledFrom)
-	}
 	claims := in.Kind.ReplicaClaims
-	if in.Current == nil || !claims.MadeBy(in.Desired.Object) || !claims.WhenScaled.Deletes(in.Desired.Object) {
+	if in.Kind.Pod != nil && claims == nil {
+		return Scaling{Autoscaled: in.Autoscaler} // its replicas hold no data
+	}
+	scaling := noteAutoscaler(in)
+	if in.Current == nil || !claims.MadeBy(in.Desired.Object) {
 		return scaling
 	}
 	before, after := kinds.OrdinalsOf(in.Current.Object), kinds.OrdinalsOf(in.Desired.Object)
 	if scaling.Autoscaled && after.Count > 0 {
 		after.Count = before.Count
 	}
-	scaling.KeptClaims = !after.Covers(before) && !askedToScale(in, recounted)
-	// The policy would also take the PVCs of replicas that are still on their way out.
-	if scaling.KeptClaims || !claims.WhenScaled.Deletes(in.Current.Object) && mayBeScalingDown(in.Current) {
-		fields.Set(in.Desired.Object, claims.WhenScaled.Value(false), claims.WhenScaled...)
+	unasked := !after.Covers(before) && !askedToScale(in)
+	scaling.KeptClaims = unasked && claims.WhenScaled.Deletes(in.Desired.Object)
+	for _, policy := range []kinds.RetentionPolicy{claims.WhenScaled, claims.WhenDeleted} {
+		// A change to Delete would also reach the PVCs of replicas that are still on their way out.
+		tooEarly := !policy.Deletes(in.Current.Object) && (!observed(in.Current) || hasSurplusPods(in.Current))
+		if policy.Deletes(in.Desired.Object) && (unasked || tooEarly) {
+			fields.Set(in.Desired.Object, policy.Value(false), policy...)
+		}
 	}
 	return scaling
+}
+
+// noteAutoscaler leaves the count to an autoscaler, and a higher one that it has left
+// behind until the tenant changes the original's.
+func noteAutoscaler(in ScaleInput) Scaling {
+	count, noted := Count(in.Original), marks.Annotation(in.Current, marks.AutoscaledFrom)
+	note := func(key, value string) { fields.Set(in.Desired.Object, value, "metadata", "annotations", key) }
+	switch wanted := kinds.OrdinalsOf(in.Desired.Object).Count; {
+	case in.Autoscaler && noted != "" && !in.Overruled:
+		// A new count is not noted at once: Helm sets it first, and then deletes the autoscaler.
+		note(marks.AutoscaledFrom, noted)
+	case in.Autoscaler:
+		note(marks.AutoscaledFrom, count)
+	case noted == count && wanted > 0 && kinds.OrdinalsOf(in.Current.Object).Count > wanted:
+		note(marks.AutoscaledFrom, count)
+		note(marks.AutoscalerGone, "true")
+		return Scaling{Autoscaled: true, KeptCount: marks.Annotation(in.Current, marks.AutoscalerGone) == ""}
+	}
+	return Scaling{Autoscaled: in.Autoscaler}
 }
 
 // Count returns an original's number of replicas, as marks.AutoscaledFrom has it.
@@ -66,24 +85,39 @@ func Count(original *unstructured.Unstructured) string {
 	return strconv.FormatInt(kinds.OrdinalsOf(original.Object).Count, 10)
 }
 
-// keepsHigherCount reports whether the count that an autoscaler has left stays. Only a
-// workload without data goes back, and only to a count that is not a server's default.
-func keepsHigherCount(in ScaleInput) bool {
-	wanted := kinds.OrdinalsOf(in.Desired.Object).Count
-	stateless := in.Kind.Pod != nil && in.Kind.ReplicaClaims == nil
-	return wanted > 0 && kinds.OrdinalsOf(in.Current.Object).Count > wanted && (!stateless || wanted == 1)
-}
-
 // askedToScale reports whether a change of the replicas is the tenant's edit, and was
 // made under the present policy. Edits that reach the agent together may have been
-// made in any order.
-func askedToScale(in ScaleInput, recounted bool) bool {
-	observed := fields.Int(in.Original.Object, "status", "observedGeneration")
-	edited := in.Original.GetGeneration() > observed && fields.Object(ownedFields(in.Current), "f:spec", "f:replicas") != nil
-	return (edited || recounted) && in.PolicySince <= observed+1
+// made in any order, and an autoscaler may have scaled up after any of them.
+func askedToScale(in ScaleInput) bool {
+	synced := fields.Int(in.Original.Object, "status", "observedGeneration")
+	countIsOurs := fields.Object(ownedFields(in.Current), "f:spec", "f:replicas") != nil
+	if marks.Annotation(in.Current, marks.AutoscaledFrom) != "" {
+		countIsOurs = marks.Annotation(in.Current, marks.AutoscalerGone) != ""
+	}
+	return countIsOurs && in.Original.GetGeneration() > synced && in.PolicySince <= synced+1
 }
 
-func mayBeScalingDown(current *unstructured.Unstructured) bool {
-	status := fields.Object(current.Object, "status")
-	return fields.Int(status, "observedGeneration") < current.GetGeneration() || fields.Int(status, "replicas") > kinds.OrdinalsOf(current.Object).Count
+// DeletesClaims reports whether the PVCs are to go with Current, given the last state
+// of its original. Those of replicas that the original had shed by then may have been
+// meant to stay, and the policy cannot be given to some replicas alone.
+func DeletesClaims(in ScaleInput) bool {
+	policy := in.Kind.ReplicaClaims.WhenDeleted
+	sameReplicas := kinds.OrdinalsOf(in.Desired.Object).Covers(kinds.OrdinalsOf(in.Current.Object)) ||
+		marks.Annotation(in.Current, marks.AutoscaledFrom) == Count(in.Original)
+	switch {
+	case !policy.Deletes(in.Desired.Object):
+		return false
+	case policy.Deletes(in.Current.Object):
+		return sameReplicas || in.PolicySince <= fields.Int(in.Original.Object, "status", "observedGeneration")+1
+	}
+	return sameReplicas && !hasSurplusPods(in.Current)
+}
+
+// observed reports whether a workload's controller has seen its present spec.
+func observed(current *unstructured.Unstructured) bool {
+	return fields.Int(current.Object, "status", "observedGeneration") >= current.GetGeneration()
+}
+
+func hasSurplusPods(current *unstructured.Unstructured) bool {
+	return fields.Int(current.Object, "status", "replicas") > kinds.OrdinalsOf(current.Object).Count
 }

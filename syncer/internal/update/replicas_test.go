@@ -13,6 +13,8 @@ import (
 	"github.com/wsync-dev/wsync/internal/marks"
 )
 
+const ours = "managedFields: [{manager: wsync, operation: Apply, fieldsV1: {'f:spec': {'f:replicas': {}}}}]"
+
 func scalable(t *testing.T, metadata, spec, status string) *unstructured.Unstructured {
 	return parse(t, fmt.Sprintf("{metadata: {%s}, spec: {volumeClaimTemplates: [{}], %s}, status: {%s}}", metadata, spec, status))
 }
@@ -33,8 +35,7 @@ func TestCountAfterAnAutoscaler(t *testing.T) {
 		"the tenant scales afterwards":        {wanted: 2, present: 3, noted: "1"},
 		"the tenant scales just before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, yields: true, note: "1"},
 		"the tenant scaled long before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, overruled: true, yields: true, note: "2"},
-		"a Deployment returns to its count":   {resource: "deployments.apps", wanted: 2, present: 3, noted: "2"},
-		"but not to a default":                {resource: "deployments.apps", wanted: 1, present: 3, noted: "1", yields: true, note: "1"},
+		"a Deployment returns to its count":   {resource: "deployments.apps", wanted: 1, present: 3, noted: "1"},
 		"an operator's kind may have data":    {resource: "databases.example.com", wanted: 2, present: 3, noted: "2", yields: true, note: "2"},
 		"a pause outlasts the autoscaler too": {wanted: 0, present: 3, noted: "0"},
 	} {
@@ -54,10 +55,9 @@ func TestCountAfterAnAutoscaler(t *testing.T) {
 
 func TestScaleDownDeletesClaimsOnlyIfAsked(t *testing.T) {
 	const (
-		ours     = "managedFields: [{manager: wsync, operation: Apply, fieldsV1: {'f:spec': {'f:replicas': {}}}}]"
-		deletes  = ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"
-		atRest   = "observedGeneration: 1, replicas: 3"
-		observed = 4
+		deletes = ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"
+		atRest  = "observedGeneration: 1, replicas: 3"
+		synced  = 4
 	)
 	for name, tt := range map[string]struct {
 		generation, policySince int64
@@ -66,28 +66,61 @@ func TestScaleDownDeletesClaimsOnlyIfAsked(t *testing.T) {
 		autoscaler, kept        bool
 		want                    string
 	}{
-		"one edit":                        {5, 5, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
-		"one edit that sets the policy":   {5, 5, "replicas: 1", ours, "replicas: 3", atRest, false, false, "Delete"},
-		"several, all under the policy":   {7, 2, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
-		"several, of which some are not":  {7, 7, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
-		"the start moves with those":      {7, 7, "replicas: 3, ordinals: {start: 1}", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
-		"a scale-up with those":           {7, 7, "replicas: 4", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
-		"no edit":                         {4, 1, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
-		"somebody scaled the copy":        {5, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, false, true, "Retain"},
-		"an autoscaler has the count":     {4, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, true, false, "Delete"},
-		"the tenant takes it back":        {5, 1, "replicas: 2", "annotations: {wsync.dev/autoscaled-from: '1'}", "replicas: 3" + deletes, atRest, false, false, "Delete"},
-		"pods are still on their way out": {5, 5, "replicas: 1", ours, "replicas: 1", atRest, false, false, "Retain"},
-		"or may be":                       {5, 5, "replicas: 1", ours, "replicas: 1", "replicas: 1", false, false, "Retain"},
-		"they have gone":                  {5, 5, "replicas: 1", ours, "replicas: 1", "observedGeneration: 1, replicas: 1", false, false, "Delete"},
+		"one edit":                            {5, 5, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"one edit that sets the policy":       {5, 5, "replicas: 1", ours, "replicas: 3", atRest, false, false, "Delete"},
+		"several, all under the policy":       {7, 2, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"several, of which some are not":      {7, 7, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"the start moves with those":          {7, 7, "replicas: 3, ordinals: {start: 1}", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"a scale-up with those":               {7, 7, "replicas: 4", ours, "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"no edit":                             {4, 1, "replicas: 1", ours, "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"somebody scaled the copy":            {5, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"an autoscaler has the count":         {4, 1, "replicas: 1", "", "replicas: 3" + deletes, atRest, true, false, "Delete"},
+		"the tenant takes it back":            {5, 1, "replicas: 2", "annotations: {wsync.dev/autoscaled-from: '1', wsync.dev/autoscaler-gone: 'true'}", "replicas: 3" + deletes, atRest, false, false, "Delete"},
+		"and the autoscaler may have gone on": {5, 1, "replicas: 2", ours + ", annotations: {wsync.dev/autoscaled-from: '1'}", "replicas: 3" + deletes, atRest, false, true, "Retain"},
+		"pods are still on their way out":     {5, 5, "replicas: 1", ours, "replicas: 1", atRest, false, false, "Retain"},
+		"or may be":                           {5, 5, "replicas: 1", ours, "replicas: 1", "replicas: 1", false, false, "Retain"},
+		"they have gone":                      {5, 5, "replicas: 1", ours, "replicas: 1", "observedGeneration: 1, replicas: 1", false, false, "Delete"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			original := scalable(t, fmt.Sprint("generation: ", tt.generation), tt.spec+deletes, fmt.Sprint("observedGeneration: ", observed))
+			original := scalable(t, fmt.Sprint("generation: ", tt.generation), tt.spec+deletes, fmt.Sprint("observedGeneration: ", synced))
 			in := ScaleInput{
 				Kind: kinds.For(schema.ParseGroupResource("statefulsets.apps")), Original: original, Desired: original.DeepCopy(),
 				Current: scalable(t, "generation: 1, "+tt.metadata, tt.copy, tt.status), Autoscaler: tt.autoscaler, PolicySince: tt.policySince,
 			}
 			if kept, got := Scale(in).KeptClaims, fields.String(in.Desired.Object, in.Kind.ReplicaClaims.WhenScaled...); kept != tt.kept || got != tt.want {
 				t.Errorf("kept: %t, under %s; want %t and %s", kept, got, tt.kept, tt.want)
+			}
+		})
+	}
+}
+
+func TestWhenDeletedReachesOnlyTheOriginalsReplicas(t *testing.T) {
+	const deletes = ", persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}"
+	for name, tt := range map[string]struct {
+		original, copy string
+		pods           int
+		policySince    int64
+		// written is the policy that an update gives the copy, and deleted whether a deletion takes its PVCs.
+		written string
+		deleted bool
+	}{
+		"a change to Retain":               {"replicas: 3", "replicas: 3" + deletes, 3, 7, "", false},
+		"a change to Delete":               {"replicas: 3" + deletes, "replicas: 3", 3, 7, "Delete", true},
+		"along with a scale-down":          {"replicas: 1" + deletes, "replicas: 3", 3, 7, "Retain", false},
+		"while that is under way":          {"replicas: 1" + deletes, "replicas: 1", 3, 7, "Retain", false},
+		"a scale-down under Delete":        {"replicas: 1" + deletes, "replicas: 3" + deletes, 3, 1, "Delete", true},
+		"that may have been under another": {"replicas: 1" + deletes, "replicas: 3" + deletes, 3, 7, "Retain", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			original := scalable(t, "generation: 7", tt.original, "observedGeneration: 4")
+			in := ScaleInput{
+				Kind: kinds.For(schema.ParseGroupResource("statefulsets.apps")), Original: original, Desired: original.DeepCopy(),
+				Current: scalable(t, ours, tt.copy, fmt.Sprint("replicas: ", tt.pods)), PolicySince: tt.policySince,
+			}
+			deleted := DeletesClaims(in)
+			Scale(in)
+			if written := fields.String(in.Desired.Object, in.Kind.ReplicaClaims.WhenDeleted...); written != tt.written || deleted != tt.deleted {
+				t.Errorf("writes %q, and deletes: %t; want %q and %t", written, deleted, tt.written, tt.deleted)
 			}
 		})
 	}
