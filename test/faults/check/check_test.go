@@ -59,7 +59,8 @@ func TestConverges(t *testing.T) {
 		{"retained PVC with no mirror", "has no mirror", func(s story) { retained(s, "{}") }},
 		{"autoscaled", "", func(s story) { autoscaled(s, "1") }},
 		{"autoscaled from an old count", "autoscaled from", func(s story) { autoscaled(s, "2") }},
-		{"count that an autoscaler left", "", func(s story) { autoscaled(s, "1"); delete(s.Final.Cluster, scaler); delete(s.Final.Workspace, scaler) }},
+		{"autoscaled Deployment with no note", "", func(s story) { autoscaled(s, "") }},
+		{"count that an autoscaler left on a Deployment", "spec.replicas", func(s story) { autoscaled(s, "1"); delete(s.Final.Cluster, scaler); delete(s.Final.Workspace, scaler) }},
 		{"count of no autoscaler's", "never had an autoscaler", func(s story) { set(s.Final.Cluster[web], "1", "metadata", "annotations", history.AutoscaledFrom) }},
 		{"copy left behind by a drain", "is an orphan", func(s story) { s.drain(50) }},
 		{"hold for a move that never was", "was not deleted", func(s story) {

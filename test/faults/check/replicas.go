@@ -35,11 +35,11 @@ func replicasMatch(state history.State, ref history.Ref) error {
 		autoscaled = autoscaled || other.Resource == history.Autoscalers && ScaleTarget(other.Namespace, obj) == ref
 	}
 	switch {
-	case (autoscaled || noted != "") && noted != fmt.Sprint(want):
+	case (autoscaled && ref.Resource == history.StatefulSets || noted != "") && noted != fmt.Sprint(want):
 		return fmt.Errorf("the copy is autoscaled from %q, and the original's count is %d", noted, want)
 	case got == want:
 	case autoscaled && want > 0 && got > 0:
-	case noted != "" && got > want && want > 0 && (ref.Resource == history.StatefulSets || want == 1): // what an autoscaler has left
+	case noted != "" && got > want && want > 0 && ref.Resource == history.StatefulSets: // what an autoscaler has left
 	default:
 		return fmt.Errorf("the copy's spec.replicas is %d, and the original's %d", got, want)
 	}
