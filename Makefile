@@ -8,19 +8,23 @@ export CGO_ENABLED := 0
 
 # The race detector needs cgo, which Go turns on by default only where it finds a C compiler.
 CGO        = $(shell CGO_ENABLED= go env CGO_ENABLED)
-RACE_TEST  = CGO_ENABLED=$(CGO) go test $(if $(filter 1,$(CGO)),-race)
+RACE_TEST  = CGO_ENABLED=$(CGO) $(call TEST,$1) $(if $(filter 1,$(CGO)),-race)
 UNIT       = $(shell go list -e ./... | grep -v '^github.com/wsync-dev/wsync/test/')
-NODE_TEST := go test -count=1 -timeout 1h -v
+NODE_TEST  = $(call TEST,$@) -count=1 -timeout 1h
 STAMP      = -X github.com/wsync-dev/wsync/internal/version.version=$(VERSION)
 RELEASE    = go run ./internal/release -version '$(VERSION)'
 BINARIES   = $(PLATFORMS:%=bin/release/%/wsync)
 FETCH     := go run ./test/testbed/fetch
+TIMES     := bin/test/times
+GOTESTSUM  = $(shell $(FETCH) gotestsum)
+# go test, with each test's output and time kept in TIMES under the name $1.
+TEST       = $(GOTESTSUM) --format pkgname --jsonfile $(TIMES)/$1.json --
 SERVERS   := etcd kube-apiserver kube-controller-manager
 DEMO_NEEDS = $(SERVERS) wsync $(filter kcp,$(WORKSPACE))
 ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
-.PHONY: help build image dist generate programs test test-unit test-suites test-node test-ecosystem node-packages as-root
+.PHONY: help build image dist generate programs test test-unit test-suites test-times test-node test-ecosystem node-packages as-root
 .PHONY: soak soak-faults soak-node bench demo playground lint FORCE
 .NOTPARALLEL:
 
@@ -46,17 +50,20 @@ generate: ## Regenerate the generated files
 test: test-unit test-suites ## Run the tests that need no root
 
 test-unit: ## Run the unit tests, with the race detector where there is a C compiler
-	$(RACE_TEST) $(UNIT)
+	@$(call RACE_TEST,unit) $(UNIT)
 
 programs: ## Install or build the programs that the suites run
-	@$(FETCH) $(SERVERS) kubectl helm kcp wsync pruner >/dev/null
+	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync pruner >/dev/null
 
 # Few packages at a time, since each starts servers. No cached results: go test cannot see that they
 # depend on the wsync binary. The heaviest is last, as CI runs the real node beside the first.
 test-suites: programs ## Run the suites in test/, against real servers
-	go test -p 2 -count=1 -timeout 30m $$(go list ./test/... | grep -v -e /e2e -e /lifecycle)
-	$(RACE_TEST) -count=1 ./test/lifecycle
-	go test -count=1 -timeout 40m ./test/e2e
+	$(call TEST,suites) -p 2 -count=1 -timeout 30m $$(go list ./test/... | grep -v -e /e2e -e /lifecycle)
+	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle
+	$(call TEST,e2e) -count=1 -timeout 40m ./test/e2e
+
+test-times: ## List the tests that took longest when they last ran
+	@cat $(TIMES)/*.json | $(GOTESTSUM) tool slowest --num 30
 
 test-node: as-root programs ## Run the suite with real containers (needs root)
 	$(NODE_TEST) -tags node ./test/node
@@ -85,7 +92,7 @@ soak-faults: ## Run the fault suite at length (WSYNC_SEED picks the first seed)
 	go test -count=1 -timeout 2h -v -run TestFaults ./test/faults
 
 soak-node: as-root programs ## Run a pod past its token's expiry (needs root, and a quarter of an hour)
-	$(NODE_TEST) -tags node,soak -run TestPodOutlivesItsToken ./test/node
+	go test -count=1 -timeout 1h -v -tags node,soak -run TestPodOutlivesItsToken ./test/node
 
 bench: ## Measure the agent against its goals (BENCH takes flags, such as -rows=backlog -runs=5)
 	@$(FETCH) $(SERVERS) kcp wsync >/dev/null

@@ -70,6 +70,9 @@ func Linter(ctx context.Context) (string, error) {
 	return linter.path(ctx, "golangci-lint")
 }
 
+// Gotestsum returns the path of gotestsum, which runs the tests and records their times.
+func Gotestsum(ctx context.Context) (string, error) { return gotestsum.path(ctx, "gotestsum") }
+
 // assetOr goes by single files, because the usual envtest bundle has no controller manager.
 func assetOr(ctx context.Context, t tool, name string) (string, error) {
 	dir, err := fromEnv("KUBEBUILDER_ASSETS")

@@ -69,6 +69,11 @@ var (
 		condaPackages: []string{"coredns"},
 		condaVersion:  "1.8.4",
 	}
+	gotestsum = tool{
+		name:     "gotestsum",
+		module:   "gotest.tools/gotestsum",
+		programs: map[string]string{"gotestsum": "gotest.tools/gotestsum"},
+	}
 	linter = tool{
 		name:          "golangci-lint",
 		module:        "github.com/golangci/golangci-lint/v2",

@@ -21,6 +21,7 @@ var programs = map[string]func(context.Context) (string, error){
 	"argoexec":                binaries.ArgoExec,
 	"etcd":                    binaries.Etcd,
 	"golangci-lint":           binaries.Linter,
+	"gotestsum":               binaries.Gotestsum,
 	"helm":                    binaries.Helm,
 	"kcp":                     binaries.KCP,
 	"kube-apiserver":          binaries.APIServer,
