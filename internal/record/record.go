@@ -47,6 +47,9 @@ type Record struct {
 	CompletedRuns []string `json:"completedRuns,omitempty"`
 	// ListProbe is how the workspace's server was found to patch lists.
 	ListProbe ListProbe `json:"listProbe,omitzero"`
+	// ProvedGuards has a digest for each admission policy and source of APIs for which a
+	// dry run was refused as it should be, so that a restart need not try again.
+	ProvedGuards []string `json:"provedGuards,omitempty"`
 
 	stored *unstructured.Unstructured
 }

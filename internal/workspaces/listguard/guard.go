@@ -23,9 +23,14 @@ import (
 	"github.com/wsync-dev/wsync/internal/render"
 )
 
+const probePrefix = "wsync-probe-"
+
+// InForce is how the policy refuses a dry run that creates a probe.
+const InForce = "wsync's guard against lost list items is in force"
+
 // ProbeName names the object on which a target's agent tries the server, in a namespace
 // that is never synced.
-func ProbeName(target string) string { return "wsync-probe-" + target }
+func ProbeName(target string) string { return probePrefix + target }
 
 // PolicyName names a target's admission policy and its binding.
 func PolicyName(target string) string { return "wsync-lists-" + target }

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/internal/naming"
 )
 
-// Kind is an imported kind and its lists that a strategic patch should merge.
+// Kind is a built-in kind and its lists that a strategic patch should merge.
 type Kind struct {
 	Resource schema.GroupVersionResource
 	name     string
@@ -54,20 +55,32 @@ const (
 		`!oldObject.metadata.managedFields.exists(o, o.manager == m.manager && o.operation == 'Update' && o.time == m.time))`
 )
 
+// The policy refuses one kind of creation: a probe's, in a dry run. That proves it to be in
+// force with no stored object, and for any target, so one copy at a provider serves all.
+const (
+	isUpdate        = `request.operation == 'UPDATE'`
+	isUpdateOrProof = isUpdate + ` || request.?dryRun.orValue(false) && request.?namespace.orValue('') == '` + naming.SystemNamespace +
+		`' && request.?name.orValue('').startsWith('` + probePrefix + `')`
+)
+
+func ofUpdates(expression string) string { return "!(" + isUpdate + ") || (" + expression + ")" }
+
 func policySpec(guarded []Kind) admissionv1.ValidatingAdmissionPolicySpec {
 	spec := admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{},
 		MatchConditions: []admissionv1.MatchCondition{
-			{Name: "strategic-client", Expression: isStrategicClient},
-			{Name: "not-server-side", Expression: isNotApply},
+			{Name: "update-or-proof", Expression: isUpdateOrProof},
+			{Name: "strategic-client", Expression: ofUpdates(isStrategicClient)},
+			{Name: "not-server-side", Expression: ofUpdates(isNotApply)},
 			{Name: "not-merged-by-gateway", Expression: `object.metadata.?selfLink.orValue('') != '` + marks.Merged + `'`},
 		},
+		Validations: []admissionv1.Validation{{Expression: isUpdate, Message: InForce}},
 	}
 	seen := map[string]bool{}
 	demand := func(path []string, expression string) {
 		if !seen[expression] {
 			seen[expression] = true
-			spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: expression, Message: fmt.Sprintf(
+			spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: ofUpdates(expression), Message: fmt.Sprintf(
 				"this write could lose data in %s, since this kcp replaces lists instead of merging them; "+
 					"use `kubectl apply --server-side --force-conflicts` (Helm: --server-side=true; Argo CD: ServerSideApply=true)", strings.Join(path, "."))})
 		}
@@ -78,7 +91,7 @@ func policySpec(guarded []Kind) admissionv1.ValidatingAdmissionPolicySpec {
 	for _, kind := range guarded {
 		spec.MatchConstraints.ResourceRules = append(spec.MatchConstraints.ResourceRules, admissionv1.NamedRuleWithOperations{
 			RuleWithOperations: admissionv1.RuleWithOperations{
-				Operations: []admissionv1.OperationType{admissionv1.Update},
+				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
 				Rule:       admissionv1.Rule{APIGroups: []string{kind.Resource.Group}, APIVersions: []string{"*"}, Resources: []string{kind.Resource.Resource}},
 			},
 		})
