@@ -14,6 +14,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 )
 
 // checkResources refuses a resource that the cluster does not serve, and narrows
@@ -31,6 +32,8 @@ func (p *Plan) checkResources(ctx context.Context, workspace, cluster *side) err
 				return workspace.Explain(workspace.name, err)
 			}
 			r.importable = marks.Label(crd, marks.Imported) != ""
+			_, path := connect.SplitURL(workspace.Host)
+			r.mayLoseLists = r.mayLoseLists && (r.importable || !path.Empty() && kinds.ImportedByKCP(r.GroupResource))
 		}
 		if cluster != nil {
 			inCluster, err := cluster.versions(ctx, r)

@@ -47,6 +47,8 @@ type Plan struct {
 type resource struct {
 	schema.GroupResource
 	statusInline, importable bool
+	// mayLoseLists is set for a built-in kind that a CRD or an APIBinding serves.
+	mayLoseLists bool
 }
 
 // NewPlan checks a request without asking any server. existing may be nil.
@@ -121,7 +123,7 @@ func (p *Plan) addResources(added []string) error {
 		if err != nil {
 			return err
 		}
-		p.resources = append(p.resources, resource{GroupResource: parsed, statusInline: !kinds.BuiltIn(parsed), importable: true})
+		p.resources = append(p.resources, resource{GroupResource: parsed, statusInline: !kinds.BuiltIn(parsed), importable: true, mayLoseLists: kinds.BuiltIn(parsed)})
 	}
 	p.Binding.Spec.Resources = names
 	return nil

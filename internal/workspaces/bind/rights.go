@@ -9,6 +9,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/render"
+	"github.com/wsync-dev/wsync/internal/workspaces/guards"
 	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
@@ -17,8 +18,8 @@ func rule(group string, resources, verbs []string, names ...string) rbacv1.Polic
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs, ResourceNames: names}
 }
 
-// workspaceRules lets the agent read and delete originals, write their status, and
-// write mirrors and claims; writeFence keeps it to that. The CRDs and the policy that it
+// workspaceRules lets the agent read and delete originals, write their status and selectors,
+// and write mirrors and claims; writeFence keeps it to that. The CRDs and the policy that it
 // maintains are limited by name, not by content.
 func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 	read, target := []string{"get", "list", "watch"}, p.Binding.Spec.SyncTarget
@@ -31,6 +32,7 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 		rule(v1alpha1.GroupVersion.Group, []string{v1alpha1.CopyStatuses.Resource}, append(read, "create", "patch", "delete")),
 		rule(v1alpha1.GroupVersion.Group, []string{"synctargets/status"}, []string{"patch"}, target),
 		rule(kube.LogicalClusters.Group, []string{kube.LogicalClusters.Resource}, []string{"get"}, "cluster"),
+		rule(kube.Policies.Group, []string{kube.Policies.Resource, kube.PolicyBindings.Resource}, []string{"list"}, guards.WriteFence),
 	}
 	originals, patched, mirrored := map[string][]string{}, map[string][]string{}, map[string][]string{}
 	var readCRDs, importCRDs []string
@@ -41,7 +43,7 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 		if mirrors {
 			mirrored[resource.Group] = append(mirrored[resource.Group], resource.Resource)
 		}
-		if mirrors || resource.statusInline || kind.Decided != nil || kind.Run != nil {
+		if mirrors || resource.statusInline || kind.Decided != nil || kind.Run != nil || kind.Selector != nil {
 			patched[resource.Group] = append(patched[resource.Group], resource.Resource)
 		}
 		readCRDs = append(readCRDs, kinds.CRDName(resource.GroupResource))
@@ -62,19 +64,15 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 	if len(importCRDs) > 0 {
 		rules = append(rules, rule(kube.CRDs.Group, []string{kube.CRDs.Resource}, []string{"create", "patch"}, importCRDs...))
 	}
-	if p.importsBuiltIns() {
+	if slices.ContainsFunc(p.resources, func(r resource) bool { return r.mayLoseLists }) {
 		rules = append(rules, rule(kube.Policies.Group, []string{kube.Policies.Resource, kube.PolicyBindings.Resource},
 			[]string{"list", "create", "patch", "delete"}, listguard.PolicyName(target)))
 	}
 	return rules
 }
 
-func (p *Plan) importsBuiltIns() bool {
-	return slices.ContainsFunc(p.resources, func(r resource) bool { return r.importable && kinds.BuiltIn(r.GroupResource) })
-}
-
-// systemNamespaceRules covers the heartbeats, and the probe of how lists are
-// patched. Unlike a plain create, one by server-side apply can be limited to a name.
+// systemNamespaceRules covers the heartbeats, and the probes of how lists are patched
+// and guarded. Unlike a plain create, one by server-side apply can be limited to a name.
 func (p *Plan) systemNamespaceRules() []rbacv1.PolicyRule {
 	target := p.Binding.Spec.SyncTarget
 	rules := []rbacv1.PolicyRule{
@@ -82,7 +80,7 @@ func (p *Plan) systemNamespaceRules() []rbacv1.PolicyRule {
 		rule(kube.Leases.Group, []string{kube.Leases.Resource}, []string{"list"}),
 	}
 	for _, r := range p.resources {
-		if r.importable && kinds.For(r.GroupResource).Pod != nil {
+		if r.mayLoseLists && kinds.ImportedByKCP(r.GroupResource) {
 			rules = append(rules, rule(r.Group, []string{r.Resource}, []string{"create", "patch"}, listguard.ProbeName(target)))
 		}
 	}

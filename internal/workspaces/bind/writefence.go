@@ -4,18 +4,30 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/guards"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
+
+// generatesSelector holds for an update whose only change to the spec is the selector that
+// kinds.Kind.Selector gives. It repeats that in CEL.
+const generatesSelector = `(request.resource.group == 'batch' && request.resource.resource == 'jobs' && ` +
+	`!oldObject.spec.?manualSelector.orValue(false) && ` +
+	`object.spec.selector == {'matchLabels': {'` + batchv1.ControllerUidLabel + `': oldObject.metadata.uid}} || ` +
+	`request.resource.group == '' && request.resource.resource == 'replicationcontrollers' && ` +
+	`size(oldObject.spec.?selector.orValue({})) == 0 && object.spec.selector == oldObject.spec.template.metadata.labels) && ` +
+	`[object.spec, oldObject.spec].all(spec, spec.all(key, key == 'selector' || ` +
+	`key in object.spec && key in oldObject.spec && object.spec[key] == oldObject.spec[key]))`
 
 // writeFence keeps an agent from using its rights to write mirrors and claims for
 // anything else, such as an original that another cluster would then run.
 func writeFence() []Manifest {
-	const name = "wsync-writes"
+	const name = guards.WriteFence
 	agent := fmt.Sprintf("':%s:%s'", naming.SystemNamespace, naming.AgentPrefix)
 	on := func(group, resource string, scope admissionv1.ScopeType) admissionv1.NamedRuleWithOperations {
 		return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
@@ -24,7 +36,7 @@ func writeFence() []Manifest {
 		}}
 	}
 	demand := func(expression, message string) admissionv1.Validation {
-		return admissionv1.Validation{Expression: expression, Message: "a wsync agent may " + message, Reason: new(metav1.StatusReasonForbidden)}
+		return admissionv1.Validation{Expression: expression, Message: guards.FenceMessage(message), Reason: new(metav1.StatusReasonForbidden)}
 	}
 	annotation := func(object, key string) string { return object + ".metadata.?annotations[?" + key + "].orValue('')" }
 	mirror, wasMirror := annotation("object", "'"+marks.Mirror+"'"), annotation("oldObject", "'"+marks.Mirror+"'")
@@ -43,12 +55,14 @@ func writeFence() []Manifest {
 				{Name: "target", Expression: "request.userInfo.username.split(" + agent + ")[1]"},
 				{Name: "mirror", Expression: "variables.target + '/' + request.namespace + '/' + object.metadata.name"},
 				{Name: "ours", Expression: fmt.Sprintf("request.resource.group == '%s'", v1alpha1.GroupVersion.Group)},
+				{Name: "generatesSelector", Expression: generatesSelector},
 			},
 			Validations: []admissionv1.Validation{
 				demand("variables.ours || "+mirror+" == variables.mirror && (oldObject == null || "+wasMirror+" == variables.mirror) || "+
 					"oldObject != null && "+mirror+" == "+wasMirror+" && "+
-					"[object, oldObject].all(o, o.all(key, key in ['metadata', 'status'] || key in object && key in oldObject && object[key] == oldObject[key]))",
-					"write its own mirrors, and of other objects only the metadata and status"),
+					"[object, oldObject].all(o, o.all(key, key in ['metadata', 'status'] || key in object && key in oldObject && object[key] == oldObject[key] || "+
+					"key == 'spec' && variables.generatesSelector))",
+					"write its own mirrors, and of other objects only the metadata, the status and a generated selector"),
 				demand("!variables.ours || object.target == variables.target && (oldObject == null || oldObject.target == variables.target)",
 					"report only for its own target"),
 				demand("request.resource.resource != 'namespaces' || object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) && "+
