@@ -106,10 +106,13 @@ func troubles(o admin.Overview) []string {
 	for _, warning := range o.Warnings {
 		lines = append(lines, "warning: "+warning)
 	}
-	for _, condition := range []string{v1alpha1.ConditionPodIdentity, v1alpha1.ConditionPodPolicy, v1alpha1.ConditionPodDNS, v1alpha1.ConditionTunnel} {
+	for _, condition := range []string{v1alpha1.ConditionPodIdentity, v1alpha1.ConditionPodPolicy, v1alpha1.ConditionPodDNS, v1alpha1.ConditionTunnel, v1alpha1.ConditionSelectors} {
 		if meta.IsStatusConditionFalse(o.Status.Conditions, condition) {
 			lines = append(lines, "warning: "+meta.FindStatusCondition(o.Status.Conditions, condition).Message)
 		}
+	}
+	if guards := meta.FindStatusCondition(o.Status.Conditions, v1alpha1.ConditionGuards); guards != nil && guards.Status != metav1.ConditionTrue {
+		lines = append(lines, "warning: "+guards.Message)
 	}
 	list := func(state string, problems []v1alpha1.ObjectProblem, total int32) {
 		for _, p := range problems {

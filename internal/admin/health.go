@@ -19,12 +19,13 @@ type State string
 
 // The states, which docs/commands.md explains.
 const (
-	Pending  State = "Pending"
-	Unknown  State = "Unknown"
-	Held     State = "Held"
-	NotReady State = "NotReady"
-	Failing  State = "Failing"
-	Healthy  State = "Healthy"
+	Pending   State = "Pending"
+	Unknown   State = "Unknown"
+	Held      State = "Held"
+	NotReady  State = "NotReady"
+	Failing   State = "Failing"
+	Unguarded State = "Unguarded"
+	Healthy   State = "Healthy"
 )
 
 // Health is how far a report can be believed, and what it comes to.
@@ -40,6 +41,7 @@ func assess(status v1alpha1.SyncStatus, generation int64, heartbeat time.Time) H
 	const hint = "is `wsync agent` running for the cluster?"
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	held := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionHeld)
+	guards := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGuards)
 	switch {
 	case ready == nil:
 		return Health{Pending, metav1.ConditionUnknown, "no agent has reported yet; " + hint}
@@ -57,6 +59,10 @@ func assess(status v1alpha1.SyncStatus, generation int64, heartbeat time.Time) H
 		return Health{Held, ready.Status, meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHeld).Message}
 	case status.Counts.Failing > 0:
 		return Health{Failing, ready.Status, fmt.Sprintf("objects that do not sync: %d", status.Counts.Failing)}
+	case guards != nil && guards.Status == metav1.ConditionFalse:
+		return Health{Unguarded, ready.Status, guards.Message}
+	case guards != nil && guards.Reason == v1alpha1.ReasonProving:
+		return Health{Pending, ready.Status, guards.Message}
 	}
 	return Health{State: Healthy, Ready: ready.Status}
 }

@@ -15,6 +15,11 @@ func TestAssess(t *testing.T) {
 			{Type: v1alpha1.ConditionReady, Status: ready, Message: "cause"}, {Type: v1alpha1.ConditionHeld, Status: held, Message: "cause"},
 		}}
 	}
+	guarded := func(status metav1.ConditionStatus, reason string) v1alpha1.SyncStatus {
+		r := report("True", "False", 0)
+		r.Conditions = append(r.Conditions, metav1.Condition{Type: v1alpha1.ConditionGuards, Status: status, Reason: reason, Message: "cause"})
+		return r
+	}
 	fresh, stale := time.Now(), time.Now().Add(-3*time.Minute)
 	for _, tc := range []struct {
 		name       string
@@ -25,6 +30,10 @@ func TestAssess(t *testing.T) {
 		ready      metav1.ConditionStatus
 	}{
 		{"in step", report("True", "False", 0), 1, fresh, Healthy, "True"},
+		{"guards in force", guarded("True", "Proved"), 1, fresh, Healthy, "True"},
+		{"a guard that does nothing", guarded("False", "NotInForce"), 1, fresh, Unguarded, "True"},
+		{"guards being tried", guarded("Unknown", v1alpha1.ReasonProving), 1, fresh, Pending, "True"},
+		{"a guard with nothing to try it on", guarded("Unknown", "Untried"), 1, fresh, Healthy, "True"},
 		{"no report", v1alpha1.SyncStatus{}, 1, fresh, Pending, "Unknown"},
 		{"a report on an older spec", report("True", "False", 0), 2, fresh, Pending, "Unknown"},
 		{"a stale heartbeat", report("True", "False", 0), 1, stale, Unknown, "Unknown"},

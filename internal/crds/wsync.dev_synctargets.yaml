@@ -145,7 +145,7 @@ spec:
             properties:
               conditions:
                 description: Conditions are Ready, Synced, Held, PodIdentity, PodPolicy,
-                  PodDNS and Tunnel.
+                  PodDNS, Tunnel, Guards and Selectors.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -23,14 +23,23 @@ const (
 	// ConditionTunnel is true while the agent has its tunnels to the gateway. A
 	// binding that names no gateway does not have it.
 	ConditionTunnel = "Tunnel"
+	// ConditionGuards is true when dry runs have shown that the admission policies which
+	// the workspace needs are in force for every resource.
+	ConditionGuards = "Guards"
+	// ConditionSelectors is false while the agent may not give originals the selectors
+	// that Kubernetes would generate. Otherwise it is absent.
+	ConditionSelectors = "Selectors"
 )
+
+// ReasonProving is the reason of ConditionGuards until its first verdict.
+const ReasonProving = "Proving"
 
 // SyncStatus is the agent's report on a binding and on its target.
 type SyncStatus struct {
 	// ObservedGeneration is the generation that this report is about.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Ready, Synced, Held, PodIdentity, PodPolicy, PodDNS and Tunnel.
+	// Conditions are Ready, Synced, Held, PodIdentity, PodPolicy, PodDNS, Tunnel, Guards and Selectors.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/workspaces/guards"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -37,6 +38,10 @@ type Progress struct {
 	PodAddress error
 	// PodPolicy is which pods escape the plugins, or nil.
 	PodPolicy *Problem
+	// Guards is nil until the admission policies have been tried. The last report then stands.
+	Guards *guards.Verdict
+	// Selectors is why originals do not get their generated selectors, or nil.
+	Selectors *Problem
 	// Tunnel is nil if the binding names no gateway.
 	Tunnel *Tunnel
 }
@@ -108,6 +113,20 @@ func (s Snapshot) Status(previous v1alpha1.SyncStatus, generation int64) v1alpha
 		set(v1alpha1.ConditionPodPolicy, metav1.ConditionFalse, s.Progress.PodPolicy.Reason, s.Progress.PodPolicy.Message)
 	default:
 		set(v1alpha1.ConditionPodPolicy, metav1.ConditionTrue, "Enforced", "")
+	}
+	switch {
+	case s.Progress == nil:
+	case s.Progress.Guards != nil:
+		set(v1alpha1.ConditionGuards, s.Progress.Guards.Status, s.Progress.Guards.Reason, s.Progress.Guards.Message)
+	case meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionGuards) == nil:
+		set(v1alpha1.ConditionGuards, metav1.ConditionUnknown, v1alpha1.ReasonProving, "the workspace's admission policies are being tried")
+	}
+	switch {
+	case s.Progress == nil:
+	case s.Progress.Selectors != nil:
+		set(v1alpha1.ConditionSelectors, metav1.ConditionFalse, s.Progress.Selectors.Reason, s.Progress.Selectors.Message)
+	default:
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionSelectors)
 	}
 	switch status.DNS = s.DNS; {
 	case s.DNS.ClusterDomain == "":
