@@ -6,11 +6,30 @@ import (
 	"strings"
 	"testing"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
 	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
+	"github.com/wsync-dev/wsync/test/testbed"
 )
+
+// importedCRD returns the CRD that an agent would make of a server's resource.
+func importedCRD(t *testing.T, server *testbed.Endpoint, r resource) *apiextensionsv1.CustomResourceDefinition {
+	t.Helper()
+	client, err := kube.New(server.Config)
+	check(t, err)
+	survey, err := apis.Look(t.Context(), client)
+	check(t, err)
+	served, err := survey.Versions(t.Context(), r.GroupResource())
+	check(t, err)
+	definition, err := apiimport.NewCatalog(client).Define(t.Context(), served, "")
+	check(t, err)
+	crd, err := definition.CRD()
+	check(t, err)
+	return crd
+}
 
 // The pinned kcp needs no guard, so this puts it on a plain server and sends what
 // an affected kcp would make of each client's patch.
@@ -19,14 +38,7 @@ func TestListGuardRefusesOnlyLossyWrites(t *testing.T) {
 	w := side{t, ownWorkspace(t).Endpoint, "default"}
 	client, err := kube.New(w.Config)
 	check(t, err)
-	survey, err := apis.Look(t.Context(), client)
-	check(t, err)
-	served, err := survey.Versions(t.Context(), deployments.GroupResource())
-	check(t, err)
-	definition, err := apiimport.NewCatalog(client).Define(t.Context(), served, "")
-	check(t, err)
-	crd, err := definition.CRD()
-	check(t, err)
+	crd := importedCRD(t, w.Endpoint, deployments)
 	check(t, listguard.Ensure(t.Context(), client, "east", []listguard.Kind{listguard.KindOf(crd)}))
 
 	const both = "containers: [{name: a, image: a, args: [x]}, {name: b, image: b}]"

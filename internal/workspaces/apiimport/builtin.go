@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/wsync-dev/wsync/internal/apis"
@@ -23,7 +24,9 @@ type extras struct {
 }
 
 var (
-	oneReplica     = [2]string{"spec.replicas", "1"}
+	oneReplica = [2]string{"spec.replicas", "1"}
+	// noPods stands until the agent writes a Job's selector. To kubectl, none means all pods.
+	noPods         = [2]string{"spec.selector", `{"matchLabels":{"` + batchv1.ControllerUidLabel + `":"not-yet-known"}}`}
 	replicaColumns = [][3]string{{"Desired", "integer", ".spec.replicas"}, {"Ready", "integer", ".status.readyReplicas"}}
 )
 
@@ -49,7 +52,7 @@ var builtins = map[string]extras{
 		columns:  [][3]string{{"Desired", "integer", ".status.desiredNumberScheduled"}, {"Ready", "integer", ".status.numberReady"}},
 	},
 	"jobs.batch": {
-		defaults: [][2]string{{"spec.parallelism", "1"}},
+		defaults: [][2]string{{"spec.parallelism", "1"}, noPods},
 		columns:  [][3]string{{"Active", "integer", ".status.active"}, {"Succeeded", "integer", ".status.succeeded"}, {"Failed", "integer", ".status.failed"}},
 	},
 	"cronjobs.batch": {

@@ -87,6 +87,10 @@ type Engine struct {
 	// copyStatuses stays empty until another target is involved.
 	copyStatuses *informer.Informer
 
+	proofs proofs
+	// selectorWriters has a *selectorWriter for each schema.GroupResource that needs one.
+	selectorWriters sync.Map
+
 	resurvey   wake.Signal
 	wasFounded atomic.Bool // all shared caches have been filled
 	started    atomic.Bool // the first pass over all objects is done
@@ -105,6 +109,7 @@ func New(config Config) *Engine {
 		resurvey:  wake.New(),
 		kindByKey: map[schema.GroupResource]*kind{},
 	}
+	e.proofs.due = wake.New()
 	e.namespaceQueue = queue.New(4, e.syncNamespace)
 	e.claiming.queue = queue.New(1, e.syncClaim)
 	e.peers.wanted = make(chan struct{})
@@ -148,6 +153,7 @@ func (e *Engine) Run(ctx context.Context) {
 	tasks.Go(func() { e.tokenQueue.Run(ctx) })
 	tasks.Go(func() { e.claiming.queue.Run(ctx) })
 	tasks.Go(func() { e.followPeers(ctx) })
+	tasks.Go(func() { e.proveGuards(ctx) })
 	if ptr.Deref(e.binding.Spec.Mirrors.Events, true) {
 		e.relayEvents(ctx)
 	}

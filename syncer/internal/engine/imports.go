@@ -10,19 +10,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kinds"
-	"github.com/wsync-dev/wsync/internal/record"
-	"github.com/wsync-dev/wsync/internal/render"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
-	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
-// importAPIs gives the workspace the bound resources that it lacks. It returns a
-// look at the workspace that includes them, and the failures by resource.
+// importAPIs gives the workspace the bound resources that it lacks, and guards them. It
+// returns a look at the workspace that includes them, and the failures by resource.
 func (e *Engine) importAPIs(ctx context.Context) (*apis.Survey, map[schema.GroupResource]error, error) {
 	workspace, err := apis.Look(ctx, e.Workspace)
 	if err != nil {
@@ -30,9 +27,10 @@ func (e *Engine) importAPIs(ctx context.Context) (*apis.Survey, map[schema.Group
 	}
 	importer := apiimport.Importer{Catalog: e.Cluster.Catalog, Workspace: e.Workspace, Target: e.binding.Spec.SyncTarget, MayWrite: e.mayImport}
 	failures := map[schema.GroupResource]error{}
-	builtIns := map[schema.GroupResource]*apiimport.Definition{}
+	var builtIns []builtInCRD
 	var written []schema.GroupResource
-	unsure := false // whether builtIns may lack one that is imported
+	imported := map[schema.GroupResource]bool{}
+	unsure := false // whether builtIns may lack one
 	for _, resource := range e.Renderer.Resources {
 		inCluster, inWorkspace, err := e.versions(ctx, workspace, resource)
 		if err != nil {
@@ -49,8 +47,12 @@ func (e *Engine) importAPIs(ctx context.Context) (*apis.Survey, map[schema.Group
 			e.wrote(report.Key{Resource: resource}, "import")
 			e.Log.Info("imported an API", "resource", resource.String(), "version", outcome.Definition.Version)
 		}
-		if outcome.Definition != nil && kinds.BuiltIn(resource) && (outcome.Wrote || len(inWorkspace) > 0) {
-			builtIns[resource] = outcome.Definition
+		imported[resource] = outcome.Definition != nil
+		switch {
+		case imported[resource] && kinds.BuiltIn(resource) && (outcome.Wrote || len(inWorkspace) > 0):
+			builtIns = append(builtIns, builtInCRD{inCluster: inCluster, imported: outcome.Definition})
+		case e.onKCP() && kinds.ImportedByKCP(resource) && len(inCluster) > 0 && len(inWorkspace) > 0:
+			builtIns = append(builtIns, builtInCRD{inCluster: inCluster, inWorkspace: inWorkspace[0]})
 		}
 	}
 	if len(written) > 0 {
@@ -59,12 +61,13 @@ func (e *Engine) importAPIs(ctx context.Context) (*apis.Survey, map[schema.Group
 	if unsure {
 		return workspace, failures, nil // the policy stays as it is, rather than lose a kind
 	}
-	if err := e.guardLists(ctx, builtIns); err != nil {
-		for resource := range builtIns {
-			failures[resource] = cmp.Or(failures[resource], e.Workspace.Explain("workspace", err))
-		}
-	}
+	e.guard(ctx, workspace, builtIns, imported, failures)
 	return workspace, failures, nil
+}
+
+func (e *Engine) onKCP() bool {
+	_, path := connect.SplitURL(e.Workspace.Host)
+	return !path.Empty()
 }
 
 // mayImport keeps the agent from putting back what kcp removes from a workspace
@@ -93,47 +96,4 @@ func (e *Engine) awaitServed(ctx context.Context, workspace *apis.Survey, resour
 		return !missing, nil
 	})
 	return workspace
-}
-
-// guardLists installs the policy against lost list items where it is needed. The
-// probe writes, so it runs once for each build of the server.
-func (e *Engine) guardLists(ctx context.Context, builtIns map[schema.GroupResource]*apiimport.Definition) error {
-	if len(builtIns) == 0 {
-		return nil
-	}
-	var server version.Info
-	if err := e.Workspace.GetPath(ctx, "/version", &server); err != nil {
-		return err
-	}
-	target, probe := e.binding.Spec.SyncTarget, e.Monitor.Keeper.Record().ListProbe
-	build := render.Digest(server)
-	if probe.Build == build && !probe.Lossy {
-		return listguard.Ensure(ctx, e.Workspace, target, nil)
-	}
-	var guarded []listguard.Kind
-	for _, resource := range e.Renderer.Resources {
-		if definition := builtIns[resource]; definition != nil {
-			crd, err := definition.CRD()
-			if err != nil {
-				return err
-			}
-			guarded = append(guarded, listguard.KindOf(crd))
-		}
-	}
-	if probe.Build != build {
-		lossy, err := listguard.Probe(ctx, e.Workspace, target, guarded)
-		if errors.Is(err, listguard.ErrNothingToProbe) {
-			return listguard.Ensure(ctx, e.Workspace, target, guarded) // taken to be affected
-		}
-		if err != nil {
-			return fmt.Errorf("trying how the workspace patches lists: %w", err)
-		}
-		if err := e.Monitor.Keeper.Update(ctx, func(r *record.Record) { r.ListProbe = record.ListProbe{Build: build, Lossy: lossy} }); err != nil {
-			return err
-		}
-		if !lossy {
-			guarded = nil
-		}
-	}
-	return listguard.Ensure(ctx, e.Workspace, target, guarded)
 }

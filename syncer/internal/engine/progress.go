@@ -25,7 +25,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	if set := e.templates.Load(); set != nil && set.err != nil {
 		return nil, &report.Problem{Reason: "InvalidBinding", Message: set.err.Error()}
 	}
-	done := e.namespaceQueue.Idle() && e.claiming.queue.Idle()
+	done := e.namespaceQueue.Idle() && e.claiming.queue.Idle() && !e.proofs.firstUnderWay()
 	progress := &report.Progress{}
 	for _, resource := range e.Renderer.Resources {
 		k := e.kind(resource)
@@ -40,7 +40,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 		}
 		progress.Resources = append(progress.Resources, status)
 	}
-	progress.Summary = e.ledger.Summary()
+	progress.Summary, progress.Guards, progress.Selectors = e.ledger.Summary(), e.proofs.verdict.Load(), e.selectorProblem()
 	if done && progress.Undecided == 0 || time.Since(e.createdAt) > startupPatience {
 		e.started.Store(true)
 	}
