@@ -4,7 +4,6 @@
 package listguard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +37,9 @@ func PolicyName(target string) string { return "wsync-lists-" + target }
 // ErrNothingToProbe means that no kind has containers.
 var ErrNothingToProbe = errors.New("no kind to probe with")
 
+// ErrProbeLeft means that Probe must be called again, to remove its object.
+var ErrProbeLeft = errors.New("cannot delete the probe")
+
 // Probe reports whether the workspace drops list items, by trying one of kinds.
 func Probe(ctx context.Context, workspace *kube.Client, target string, kinds []Kind) (lossy bool, err error) {
 	for _, kind := range kinds {
@@ -70,7 +72,10 @@ func probe(ctx context.Context, workspace *kube.Client, target string, kind Kind
 	} else if err == nil {
 		lossy = len(fields.List(patched.Object, path...)) < 2
 	}
-	return lossy, cmp.Or(err, workspace.Delete(ctx, kind.Resource, obj, metav1.DeleteOptions{}))
+	if err := workspace.Delete(ctx, kind.Resource, obj, metav1.DeleteOptions{}); err != nil {
+		return false, fmt.Errorf("%w: %w", ErrProbeLeft, err)
+	}
+	return lossy, err
 }
 
 // Ensure installs a target's policy for the kinds, or with none removes it.

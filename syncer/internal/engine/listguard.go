@@ -92,9 +92,14 @@ func (e *Engine) probeLists(ctx context.Context, imported, others []listguard.Ki
 		return lossy, err
 	}
 	lossy, err = listguard.Probe(ctx, e.Workspace, target, others)
-	// An apply that does not fit the schema is answered with a 500.
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.IsInternalError(err) {
+	switch {
+	case errors.Is(err, listguard.ErrProbeLeft):
+	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
 		return false, listguard.ErrNothingToProbe
+	case apierrors.IsInvalid(err), apierrors.IsInternalError(err):
+		// A patch that does not fit the schema is answered with a 500. Taking that for an
+		// outcome keeps each survey from storing the probe again.
+		return true, nil
 	}
 	return lossy, err
 }
