@@ -4,7 +4,6 @@
 package listguard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,15 +22,23 @@ import (
 	"github.com/wsync-dev/wsync/internal/render"
 )
 
+const probePrefix = "wsync-probe-"
+
+// InForce is how the policy refuses a dry run that creates a probe.
+const InForce = "wsync's guard against lost list items is in force"
+
 // ProbeName names the object on which a target's agent tries the server, in a namespace
 // that is never synced.
-func ProbeName(target string) string { return "wsync-probe-" + target }
+func ProbeName(target string) string { return probePrefix + target }
 
 // PolicyName names a target's admission policy and its binding.
 func PolicyName(target string) string { return "wsync-lists-" + target }
 
 // ErrNothingToProbe means that no kind has containers.
 var ErrNothingToProbe = errors.New("no kind to probe with")
+
+// ErrProbeLeft means that Probe must be called again, to remove its object.
+var ErrProbeLeft = errors.New("cannot delete the probe")
 
 // Probe reports whether the workspace drops list items, by trying one of kinds.
 func Probe(ctx context.Context, workspace *kube.Client, target string, kinds []Kind) (lossy bool, err error) {
@@ -65,7 +72,10 @@ func probe(ctx context.Context, workspace *kube.Client, target string, kind Kind
 	} else if err == nil {
 		lossy = len(fields.List(patched.Object, path...)) < 2
 	}
-	return lossy, cmp.Or(err, workspace.Delete(ctx, kind.Resource, obj, metav1.DeleteOptions{}))
+	if err := workspace.Delete(ctx, kind.Resource, obj, metav1.DeleteOptions{}); err != nil {
+		return false, fmt.Errorf("%w: %w", ErrProbeLeft, err)
+	}
+	return lossy, err
 }
 
 // Ensure installs a target's policy for the kinds, or with none removes it.
