@@ -173,7 +173,6 @@ func (e *Engine) replaceKind(ctx context.Context, resource schema.GroupResource,
 		e.ledger.ForgetResource(resource)
 	}
 	k := e.newKind(resource, p)
-	e.writeSelectorsFirst(k)
 	e.kindsMu.Lock()
 	e.kindByKey[resource] = k
 	e.kindsMu.Unlock()

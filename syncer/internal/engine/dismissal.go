@@ -15,7 +15,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
 	"github.com/wsync-dev/wsync/internal/render"
-	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 )
 
 // This file deletes mirrors whose sources are gone, and sources whose mirrors a
@@ -91,7 +90,7 @@ func (r *reflection) readSwept(ctx context.Context, mirror *unstructured.Unstruc
 		return true, err
 	}
 	// On kcp the kind then comes from an APIBinding, whose deletion the agent cannot see.
-	if _, path := connect.SplitURL(r.Workspace.Host); r.traits.Precious && crd == nil && !path.Empty() {
+	if r.traits.Precious && crd == nil && r.onKCP() {
 		return true, nil
 	}
 	for _, ref := range mirror.GetOwnerReferences() {

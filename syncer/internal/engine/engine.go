@@ -88,8 +88,6 @@ type Engine struct {
 	copyStatuses *informer.Informer
 
 	proofs proofs
-	// selectorWriters has a *selectorWriter for each schema.GroupResource that needs one.
-	selectorWriters sync.Map
 
 	resurvey   wake.Signal
 	wasFounded atomic.Bool // all shared caches have been filled

@@ -10,7 +10,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/fields"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/marks"
-	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
@@ -212,7 +211,7 @@ func (o *object) readWorkspaceSweeps(ctx context.Context) (bool, error) {
 
 // workspaceGoing reports whether a kcp workspace is being deleted.
 func (e *Engine) workspaceGoing(ctx context.Context) (bool, error) {
-	if _, path := connect.SplitURL(e.Workspace.Host); path.Empty() {
+	if !e.onKCP() {
 		return false, nil
 	}
 	logicalCluster, err := e.Workspace.Get(ctx, kube.Ref{Resource: kube.LogicalClusters, Name: "cluster"})

@@ -34,6 +34,7 @@ type kind struct {
 	gone              witnesses
 	memos             memos
 	policySpans       sync.Map // the original's UID to a policySpan
+	selectorRefusal   selectorRefusal
 	usesAccounts      atomic.Bool
 	importFailure     atomic.Pointer[error]
 	hearing           hearing

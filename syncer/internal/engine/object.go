@@ -35,12 +35,14 @@ func (k *kind) syncObject(ctx context.Context, key report.Key) (result queue.Res
 	if o.original == nil && o.copy == nil {
 		k.memos.set(key, memo{})
 		k.ledger.Forget(key)
+		o.endSelectorRefusal()
 		return queue.Result{}
 	}
 	o.memo = k.memos.get(key)
 	if wait := o.awaitEcho(); wait > 0 {
 		return queue.Result{After: wait}
 	}
+	selectorResult := o.writeSelector(ctx)
 	result, err := o.step(ctx)
 	k.memos.set(key, o.memo)
 	k.Metrics.Took(time.Since(begun))
@@ -48,9 +50,9 @@ func (k *kind) syncObject(ctx context.Context, key report.Key) (result queue.Res
 		k.Metrics.Synced(k.queue.Age(key))
 	}
 	if err != nil {
-		return k.fail(ctx, key, o.original, err)
+		result = k.fail(ctx, key, o.original, err)
 	}
-	return result
+	return result.Or(selectorResult)
 }
 
 // awaitEcho returns how long to wait for a cache that is known to be behind.

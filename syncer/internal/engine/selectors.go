@@ -23,71 +23,42 @@ import (
 // selectorRetry is how often a selector is tried again that the binding may not write.
 const selectorRetry = 15 * time.Second
 
-// selectorWriter writes the selectors of one kind.
-type selectorWriter struct {
-	kind *kind
-
-	mu sync.Mutex
-	// refused is an original whose selector the binding may not write. The same holds for
-	// the others, so only this one is tried again, at retryAt.
-	refused *report.Key
+// selectorRefusal notes that the binding may not write a kind's selectors. That holds for
+// all originals, so only one is tried again.
+type selectorRefusal struct {
+	mu      sync.Mutex
+	key     *report.Key
 	retryAt time.Time
 }
 
-// writeSelectorsFirst has a kind that is not yet started write each selector before its other steps.
-func (e *Engine) writeSelectorsFirst(k *kind) {
-	if k.traits.Selector == nil || !e.onKCP() {
-		return
-	}
-	writer := &selectorWriter{kind: k}
-	k.queue = queue.New(workers, writer.sync)
-	e.selectorWriters.Store(k.resource, writer)
-}
-
-// sync never keeps an object from syncing for want of its selector.
-func (w *selectorWriter) sync(ctx context.Context, key report.Key) queue.Result {
-	retry := w.write(ctx, key)
-	result := w.kind.syncObject(ctx, key)
-	result.Retry = result.Retry || retry.Retry
-	if retry.After > 0 && (result.After == 0 || retry.After < result.After) {
-		result.After = retry.After
-	}
-	return result
-}
-
-func (w *selectorWriter) write(ctx context.Context, key report.Key) (result queue.Result) {
-	k := w.kind
-	defer k.contain(ctx, key, &result)
-	if !k.wasFounded.Load() || !k.originals.Health().Listed() {
-		return queue.Result{} // every key is queued again when that changes
-	}
-	o := k.cached(key)
-	selector := o.dueSelector()
-	if selector == nil {
-		w.forget(key)
+// writeSelector says when to try again. No object is kept from syncing for want of its selector.
+func (o *object) writeSelector(ctx context.Context) queue.Result {
+	if o.traits.Selector == nil || !o.onKCP() {
 		return queue.Result{}
 	}
-	if may, wait := w.mayTry(key); !may {
+	selector := o.dueSelector()
+	if selector == nil {
+		o.endSelectorRefusal()
+		return queue.Result{}
+	}
+	if may, wait := o.selectorRefusal.mayTry(o.key); !may {
 		return queue.Result{After: wait}
 	}
-	o.memo = k.memos.get(key)
-	if wait := o.awaitEcho(); wait > 0 {
-		return queue.Result{After: wait}
-	}
-	_, err := k.Workspace.Replace(ctx, k.workspace.Resource, o.original, "/spec/selector", selector)
+	stored, err := o.Workspace.Replace(ctx, o.workspace.Resource, o.original, "/spec/selector", selector)
 	switch {
 	case err == nil:
 		o.wroteOriginal("selector")
-		k.memos.set(key, o.memo)
-		w.forget(key)
+		o.original = stored
+		o.endSelectorRefusal()
 		return queue.Result{}
-	case guards.RefusedByFence(err), k.Workspace.LacksRight(ctx, err, "patch", kube.RefTo(k.workspace.Resource, o.original)):
-		w.refuse(key)
+	case guards.RefusedByFence(err), o.Workspace.LacksRight(ctx, err, "patch", kube.RefTo(o.workspace.Resource, o.original)):
+		o.selectorRefusal.note(o.key)
+		o.Changed()
 		return queue.Result{After: selectorRetry}
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err):
 		// This concerns only the one object, such as by a policy of the tenant's.
-		k.Log.Warn("cannot write a selector", append(keyAttrs(key), "cause", err)...)
-		w.forget(key)
+		o.Log.Warn("cannot write a selector", append(keyAttrs(o.key), "cause", err)...)
+		o.endSelectorRefusal()
 	}
 	return queue.Result{Retry: true}
 }
@@ -107,49 +78,52 @@ func (o *object) dueSelector() fields.Map {
 	return selector
 }
 
-// mayTry returns, with false, how long the key waits. Zero means until forget queues it.
-func (w *selectorWriter) mayTry(key report.Key) (bool, time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.refused == nil || *w.refused != key {
-		return w.refused == nil, 0
+// endSelectorRefusal lets all originals be tried again, if this is the one that they wait for.
+func (o *object) endSelectorRefusal() {
+	if o.selectorRefusal.end(o.key) {
+		o.requeueAll()
+		o.Changed()
 	}
-	wait := time.Until(w.retryAt)
+}
+
+// mayTry returns, with false, how long the key waits. Zero means until the refusal ends.
+func (r *selectorRefusal) mayTry(key report.Key) (bool, time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.key == nil || *r.key != key {
+		return r.key == nil, 0
+	}
+	wait := time.Until(r.retryAt)
 	return wait <= 0, wait
 }
 
-func (w *selectorWriter) refuse(key report.Key) {
-	w.mu.Lock()
-	w.refused, w.retryAt = &key, time.Now().Add(selectorRetry)
-	w.mu.Unlock()
-	w.kind.Changed()
+func (r *selectorRefusal) note(key report.Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.key, r.retryAt = &key, time.Now().Add(selectorRetry)
 }
 
-// forget lets all originals be tried again, if key is the one that they wait for.
-func (w *selectorWriter) forget(key report.Key) {
-	w.mu.Lock()
-	awaited := w.refused != nil && *w.refused == key
-	if awaited {
-		w.refused = nil
+func (r *selectorRefusal) end(key report.Key) (ended bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	ended = r.key != nil && *r.key == key
+	if ended {
+		r.key = nil
 	}
-	w.mu.Unlock()
-	if awaited {
-		w.kind.requeueAll()
-		w.kind.Changed()
-	}
+	return ended
 }
 
-func (w *selectorWriter) isRefused() bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.refused != nil
+func (r *selectorRefusal) stands() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.key != nil
 }
 
 // selectorProblem names the resources whose selectors the binding may not write, or is nil.
 func (e *Engine) selectorProblem() *report.Problem {
 	var refused []string
 	for _, resource := range e.Renderer.Resources {
-		if writer, ok := e.selectorWriters.Load(resource); ok && writer.(*selectorWriter).isRefused() {
+		if k := e.kind(resource); k != nil && k.selectorRefusal.stands() {
 			refused = append(refused, resource.String())
 		}
 	}

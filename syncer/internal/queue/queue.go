@@ -29,6 +29,15 @@ type Result struct {
 	After time.Duration
 }
 
+// Or returns the result that asks for the key as soon as either does.
+func (r Result) Or(other Result) Result {
+	if other.After > 0 && (r.After <= 0 || other.After < r.After) {
+		r.After = other.After
+	}
+	r.Retry = r.Retry || other.Retry
+	return r
+}
+
 type lane int
 
 const (
