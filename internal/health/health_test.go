@@ -117,7 +117,7 @@ func TestJudge(t *testing.T) {
 		{name: "a rule needs no status", resource: widgets, rule: "true"},
 		{name: "a rule that fails", resource: widgets, rule: "object.status.phase == 'Up'", want: because("does not meet the binding's health rule: no such key: status")},
 		{name: "a rule that gives text", resource: widgets, rule: "object.kind", want: because("does not meet the binding's health rule: it gives string")},
-		{name: "a rule that costs too much", resource: widgets, rule: "object.l.all(a, object.l.all(b, object.l.all(c, a == c)))", copy: "l: [" + strings.Repeat("1, ", 200) + "]", want: because("does not meet the binding's health rule: operation cancelled: actual cost limit")},
+		{name: "a rule that costs too much", resource: widgets, rule: "object.l.all(a, string(object.s).contains(string(object.s)))", copy: "l: [1, 2], s: " + strings.Repeat("x", 9000), want: because("does not meet the binding's health rule: operation cancelled: actual cost limit")},
 		{name: "a rule that could quote a Secret", resource: "secrets", rule: "object[object.data.key]", copy: "data: {key: hush}", want: because("does not meet the binding's health rule, which fails; the cause is not shown")},
 		{name: "a rule for a run", resource: jobs, rule: "has(object.status.conditions)", original: failed, copy: absent},
 	} {

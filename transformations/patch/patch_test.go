@@ -44,7 +44,7 @@ func TestExpressions(t *testing.T) {
 		{Name: "not JSON", Config: computing("duration('1s')"), Error: "rules[0]: mergePatch.out: JSON cannot hold"},
 		{Name: "not an object", Config: rules("mergePatch: {$cel: '[1]'}"), Error: "rules[0]: mergePatch: the result is not an object"},
 		{Name: "a Secret is not quoted", Resource: "secrets", Config: computing("object[object.data.k]"), In: "data: {k: hunter2}", Error: "rules[0]: mergePatch.out: failed; the cause is not shown"},
-		{Name: "one expression's cost", Config: computing("object.l.all(a, object.l.all(b, object.l.all(c, a == c)))"), In: list, Error: "rules[0]: mergePatch.out: operation cancelled: actual cost limit"},
+		{Name: "one expression's cost", Config: computing("object.l.all(a, string(object.s).contains(string(object.s)))"), In: list + ", s: " + strings.Repeat("x", 9000), Error: "rules[0]: mergePatch.out: operation cancelled: actual cost limit"},
 		{Name: "affordable", Config: rules(quadratic), In: list, Want: list + ", a: 1", OnePass: true},
 		{Name: "the result's size", Config: computing("object.l.map(i, object.s)"), In: list + ", s: " + strings.Repeat("x", 20000), Error: "rules[0]: mergePatch.out: the result is larger"},
 	})

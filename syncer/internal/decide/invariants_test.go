@@ -77,8 +77,9 @@ func TestInvariants(t *testing.T) {
 			{"a mass deletion is held", func(f Facts) bool {
 				return seen(f) || f.Census == Few || byAdmin(f) || f.Copy.Finished || handedOver(f)
 			}},
+			{"an owner of data goes only when witnessed", func(f Facts) bool { return !f.HoldsData || f.Run || byAdmin(f) || seen(f) }},
 			{"data goes only when witnessed and confirmed", func(f Facts) bool {
-				return !f.Precious && !f.HoldsData || f.Run || byAdmin(f) || seen(f) && f.Live && !f.WorkspaceSweeps || handedOver(f)
+				return !f.Precious || f.Run || byAdmin(f) || seen(f) && f.Live && !f.WorkspaceSweeps || handedOver(f)
 			}},
 		},
 		Hold: {{"pruning is never held", func(f Facts) bool {

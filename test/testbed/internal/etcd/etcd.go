@@ -52,9 +52,9 @@ func Start(ctx context.Context, dir string) (_ *Server, err error) {
 		"--initial-cluster=default=" + peerURL,
 		"--unsafe-no-fsync",
 		"--max-txn-ops=100000", // for Purge
-		// A lone member still sits out one election timeout at start.
-		"--heartbeat-interval=20",
-		"--election-timeout=100",
+		// A lone member still sits out one election timeout at start, and each heartbeat wakes it.
+		"--heartbeat-interval=100",
+		"--election-timeout=500",
 		"--log-level=error",
 	}}
 	return s, s.start(ctx)
