@@ -24,7 +24,7 @@ DEMO_NEEDS = $(SERVERS) wsync $(filter kcp,$(WORKSPACE))
 ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
-.PHONY: help build image dist generate programs test test-unit test-suites test-times test-node test-ecosystem node-packages as-root
+.PHONY: help build image dist generate programs test test-unit test-suites test-long test-times test-node test-ecosystem node-packages as-root
 .PHONY: soak soak-faults soak-node bench demo playground lint FORCE
 .NOTPARALLEL:
 
@@ -56,10 +56,13 @@ programs: ## Install or build the programs that the suites run
 	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync pruner >/dev/null
 
 # Few packages at a time, since each starts servers. No cached results: go test cannot see that they
-# depend on the wsync binary. The heaviest is last, as CI runs the real node beside the first.
+# depend on the wsync binary. The heaviest runs alone.
 test-suites: programs ## Run the suites in test/, against real servers
 	$(call TEST,suites) -p 2 -count=1 -timeout 30m $$(go list ./test/... | grep -v -e /e2e -e /lifecycle)
 	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle
+	$(call TEST,e2e) -short -count=1 -timeout 40m ./test/e2e
+
+test-long: programs ## Run all of test/e2e, with the tests that make hundreds of objects or restore servers
 	$(call TEST,e2e) -count=1 -timeout 40m ./test/e2e
 
 test-times: ## List the tests that took longest when they last ran

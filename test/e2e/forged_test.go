@@ -19,7 +19,7 @@ func (tn *tenant) asMirrorOf(source *unstructured.Unstructured, manifest string)
 
 func TestMarksOfAMirrorProveNothing(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpTenant} {
+	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpHubTenant} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tn := start(t, setup{proxied: true, spec: only("persistentvolumeclaims", "pods", "statefulsets.apps")})

@@ -126,7 +126,7 @@ func TestGatewayAuthorises(t *testing.T) {
 	t.Parallel()
 	echoLogs(t)
 	gateway := startGateway(t, kcp(t).Endpoint)
-	tn := kcpTenant(t, setup{spec: only("serviceaccounts", "pods"), bindArgs: gatewayArgs(kcp(t).Endpoint, gateway.Address)})
+	tn := kcpHubTenant(t, setup{spec: only("serviceaccounts", "pods"), bindArgs: gatewayArgs(kcp(t).Endpoint, gateway.Address)})
 	tn.runPod(pod("web", ""), "web")
 	tn.awaitBinding(condition("Tunnel", "True"))
 	admin := tn.w.through(gateway)

@@ -85,6 +85,7 @@ func TestMassDeletion(t *testing.T) {
 }
 
 func TestPruningWhileDownNeedsNoAdmin(t *testing.T) {
+	long(t)
 	t.Parallel()
 	const runs = 200
 	tn := newTenant(t, setup{})
@@ -242,6 +243,7 @@ func inCluster(tn *tenant) func(audit.Event) bool {
 }
 
 func TestWipedWorkspaceIsRestoredSlowlyAndAdopted(t *testing.T) {
+	long(t)
 	t.Parallel()
 	server := ownWorkspace(t)
 	tn := newTenant(t, setup{workspace: server.Endpoint})
@@ -278,6 +280,7 @@ func TestWipedWorkspaceIsRestoredSlowlyAndAdopted(t *testing.T) {
 }
 
 func TestRestoredSnapshotHoldsEverythingAndRerunsNothing(t *testing.T) {
+	long(t)
 	t.Parallel()
 	server := ownWorkspace(t)
 	// No periodic beat falls within the test, so it is the pruning that leaves one.

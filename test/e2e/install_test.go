@@ -240,6 +240,7 @@ func TestInstallGivesJustEnoughRights(t *testing.T) {
 }
 
 func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
+	long(t)
 	t.Parallel()
 	in := prepareInstallation(t, plainHub(t))
 	in.c.global().apply("{apiVersion: v1, kind: Namespace, metadata: {name: wsync-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
@@ -331,6 +332,7 @@ func (in installation) bindArgoWhileAdminEdits() {
 }
 
 func TestInstallAndBindByKubectlAlone(t *testing.T) {
+	long(t)
 	t.Parallel()
 	in := prepareInstallation(t, ownWorkspace(t))
 	printed := wsync(t, "", "install", "--print", "--set", "rbac.inventory=false")

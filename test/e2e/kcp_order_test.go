@@ -4,7 +4,7 @@ import "testing"
 
 func TestKCPOrder(t *testing.T) {
 	t.Parallel()
-	tn := kcpTenant(t, setup{spec: only("configmaps", "deployments.apps", "jobs.batch")})
+	tn := kcpHubTenant(t, setup{spec: only("configmaps", "deployments.apps", "jobs.batch")})
 	tn.w.apply(inWave(stuckUntil("db", "go"), 0, ""))
 	tn.c.await(deployments, "db")
 	tn.w.apply(dependingOn(configMap("app", ""), tn.w.ref("batch/Job", "migrate"), tn.w.ref("apps/Deployment", "db")),

@@ -28,6 +28,7 @@ func TestKCPRestoreIntoANewLogicalClusterIsAdoptedOncePinned(t *testing.T) {
 }
 
 func TestKCPRestartRightAfterAnImport(t *testing.T) {
+	long(t)
 	t.Parallel()
 	server, err := testbed.StartKCP(t.Context(), filepath.Join(runDir, uniqueName()))
 	check(t, err)

@@ -4,7 +4,7 @@ import "testing"
 
 func TestKCPEveryDefaultResource(t *testing.T) {
 	t.Parallel()
-	syncEveryDefault(kcpTenant(t, setup{}))
+	syncEveryDefault(kcpHubTenant(t, setup{}))
 }
 
 // kcp lets through much that a plain API server would refuse or prevent.

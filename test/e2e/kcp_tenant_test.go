@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed"
@@ -24,6 +25,29 @@ func kcpWorkspace(t *testing.T, name string) *testbed.Endpoint {
 func kcpTenant(t *testing.T, s setup) *tenant {
 	t.Helper()
 	s.workspace = kcpWorkspace(t, uniqueName())
+	return newTenant(t, s)
+}
+
+var hub struct {
+	sync.Mutex
+	workspace *testbed.Endpoint
+}
+
+// kcpHub returns a workspace that tests share, so that each API is imported once.
+func kcpHub(t *testing.T) *testbed.Endpoint {
+	t.Helper()
+	hub.Lock()
+	defer hub.Unlock()
+	if hub.workspace == nil {
+		hub.workspace = kcpWorkspace(t, "hub")
+	}
+	return hub.workspace
+}
+
+// kcpHubTenant is kcpTenant for a test that leaves the workspace's APIs and policies alone.
+func kcpHubTenant(t *testing.T, s setup) *tenant {
+	t.Helper()
+	s.workspace = kcpHub(t)
 	return newTenant(t, s)
 }
 

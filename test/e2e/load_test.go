@@ -98,6 +98,7 @@ func (tn *tenant) awaitHits(count int) {
 
 // More than one page of a list, too.
 func TestLiveChangeGoesAheadOfTheBacklog(t *testing.T) {
+	long(t)
 	t.Parallel()
 	const backlog, workers = 520, 24
 	metrics, profiles := reserveAddress(t), reserveAddress(t)
@@ -182,6 +183,7 @@ func TestBacksOffAsA429Asks(t *testing.T) {
 }
 
 func TestRestlessTenantDelaysNoOther(t *testing.T) {
+	long(t)
 	t.Parallel()
 	resources := only("configmaps", "secrets", "serviceaccounts", "persistentvolumeclaims", "services")
 	restless, calm := newTenant(t, setup{proxied: true, spec: resources}), prepareTenant(t, setup{spec: only("configmaps")})
@@ -230,7 +232,8 @@ func TestRestlessTenantDelaysNoOther(t *testing.T) {
 }
 
 func TestOthersSecretsCostNoMemory(t *testing.T) {
-	t.Parallel()
+	long(t)
+	t.Setenv("GOGC", "") // the agent's own setting, so this test runs alone
 	const count, size = 2000, 32 << 10
 	metrics := reserveAddress(t)
 	tn := newTenant(t, setup{spec: only("secrets") + ", mirrors: {allow: [secrets]}", agentArgs: []string{"--metrics-bind-address", metrics}})

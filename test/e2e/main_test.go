@@ -65,6 +65,13 @@ func scopedName(t *testing.T) string {
 	return name
 }
 
+// long leaves a test to `make test-long`, as it makes hundreds of objects or starts servers of its own.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("`make test-long` runs it")
+	}
+}
+
 // ownWorkspace starts a server for a test that restarts it, or needs all of it.
 func ownWorkspace(t *testing.T) *testbed.Server {
 	t.Helper()
@@ -77,6 +84,10 @@ func ownWorkspace(t *testing.T) *testbed.Server {
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more can run at once than there are cores.
 	err := flag.Set("test.parallel", "6")
+	if err == nil {
+		// For the agents, which otherwise spend much of their CPU on keeping a small heap small.
+		err = os.Setenv("GOGC", "400")
+	}
 	if err == nil {
 		runDir, err = os.MkdirTemp("", "wsync-e2e-")
 	}

@@ -55,7 +55,7 @@ var running = is(".status.phase", "Running")
 
 func TestMirrors(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpTenant} {
+	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpHubTenant} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tn := start(t, setup{spec: only("pods", "deployments.apps", "replicasets.apps", "statefulsets.apps", "persistentvolumeclaims", "services", "jobs.batch", "cronjobs.batch")})

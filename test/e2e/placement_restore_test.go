@@ -8,6 +8,7 @@ import (
 )
 
 func TestWorkspaceWithTwoClustersIsRestored(t *testing.T) {
+	long(t)
 	t.Parallel()
 	server := ownWorkspace(t)
 	f := newFleet(t, server.Endpoint, only("deployments.apps", "persistentvolumeclaims", "jobs.batch"))

@@ -139,7 +139,7 @@ func TestDeploymentOnBothClusters(t *testing.T) {
 	t.Parallel()
 	for name, workspace := range map[string]func(*testing.T) *testbed.Endpoint{
 		"plain": func(t *testing.T) *testbed.Endpoint { return plainHub(t).Endpoint },
-		"kcp":   func(t *testing.T) *testbed.Endpoint { return kcpWorkspace(t, uniqueName()) },
+		"kcp":   kcpHub,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

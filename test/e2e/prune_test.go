@@ -90,6 +90,7 @@ func TestPrunerOfOneNamespace(t *testing.T) {
 }
 
 func TestPrunerOfAPlainWorkspace(t *testing.T) {
+	long(t)
 	t.Parallel()
 	testWorkspacePruner(t, ownWorkspace(t).Endpoint)
 }

@@ -13,7 +13,7 @@ func restoredClaim(name string) string {
 
 func TestWorkloadsWaitForWhatTheyUse(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpTenant} {
+	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpHubTenant} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tn := start(t, setup{proxied: true, spec: only("configmaps", "persistentvolumeclaims", "statefulsets.apps")})

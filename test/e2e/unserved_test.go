@@ -100,6 +100,7 @@ func TestUnbindKeepsTheRecordOfARemovedResourceThatIsBroken(t *testing.T) {
 
 // The cluster is the test's own, as such a CRD upsets everybody's discovery.
 func TestCRDThatIsNeverEstablishedBlocksNothing(t *testing.T) {
+	long(t)
 	t.Parallel()
 	own, err := testbed.StartCluster(t.Context(), filepath.Join(runDir, uniqueName()), testbed.Options{})
 	check(t, err)

@@ -30,8 +30,8 @@ type Event struct {
 	Received, Completed time.Time
 
 	// Request and Response are the bodies as JSON, without managed fields. They are absent for tokens,
-	// for Secrets but the policy's dummies, and for what system controllers do other than create and
-	// delete Jobs and Pods.
+	// for Secrets but the policy's dummies, for what defines APIs, policies and ClusterRoles, and for what
+	// system controllers do other than create and delete Jobs, Pods and PVCs.
 	Request, Response json.RawMessage
 }
 

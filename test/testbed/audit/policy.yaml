@@ -25,6 +25,14 @@ rules:
     verbs: &writes [create, update, patch, delete, deletecollection]
     resources:
       - {group: "", resources: [secrets, serviceaccounts/token]}
+  # These are large, and each bind or import writes some.
+  - level: Metadata
+    verbs: [create, update, patch]
+    resources:
+      - {group: apiextensions.k8s.io}
+      - {group: admissionregistration.k8s.io}
+      - {group: rbac.authorization.k8s.io, resources: [clusterroles]}
+      - {group: apis.kcp.io}
   # Who made and who removed a run or a PVC matters, whoever it was.
   - level: RequestResponse
     verbs: [create, delete, deletecollection]
