@@ -94,7 +94,7 @@ func (e *Engine) probeLists(ctx context.Context, imported, others []listguard.Ki
 	lossy, err = listguard.Probe(ctx, e.Workspace, target, others)
 	switch {
 	case errors.Is(err, listguard.ErrProbeLeft):
-	case apierrors.IsForbidden(err), apierrors.IsNotFound(err):
+	case apierrors.IsForbidden(err), apierrors.IsNotFound(err), apierrors.IsBadRequest(err):
 		return false, listguard.ErrNothingToProbe
 	case apierrors.IsInvalid(err), apierrors.IsInternalError(err):
 		// A patch that does not fit the schema is answered with a 500. Taking that for an

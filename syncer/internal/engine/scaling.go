@@ -76,7 +76,8 @@ func (o *object) scaleInput(desired *unstructured.Unstructured) update.ScaleInpu
 // tellOfScaling comes before the write, after which nothing brings the agent back here.
 func (o *object) tellOfScaling(ctx context.Context, scaling update.Scaling) {
 	if scaling.KeptCount {
-		o.warn(ctx, events.ReplicasKept, "the replicas that its autoscaler has left stay until spec.replicas changes, as they may hold data")
+		o.warn(ctx, events.ReplicasKept, "the replicas that its autoscaler has left stay until spec.replicas changes, as they may hold data; "+
+			"to get the count that it has now, scale to the running count first")
 	}
 	if scaling.KeptClaims {
 		o.warn(ctx, events.ClaimsKept, "replicas are removed, and their PersistentVolumeClaims kept despite whenScaled: Delete, "+

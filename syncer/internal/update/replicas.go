@@ -38,7 +38,7 @@ type Scaling struct {
 // replica unless the tenant asked for both.
 func Scale(in ScaleInput) Scaling {
 	claims := in.Kind.ReplicaClaims
-	if in.Kind.Pod != nil && claims == nil {
+	if in.Kind.Pod != nil && !claims.MadeBy(in.Desired.Object) {
 		return Scaling{Autoscaled: in.Autoscaler} // its replicas hold no data
 	}
 	scaling := noteAutoscaler(in)

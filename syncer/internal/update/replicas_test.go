@@ -53,6 +53,14 @@ func TestCountAfterAnAutoscaler(t *testing.T) {
 	}
 }
 
+func TestStatefulSetWithoutClaimsReturnsToItsCount(t *testing.T) {
+	original := parse(t, "spec: {replicas: 1}")
+	current := parse(t, "{metadata: {annotations: {wsync.dev/autoscaled-from: '1'}}, spec: {replicas: 3}}")
+	if Scale(ScaleInput{Kind: kinds.For(schema.ParseGroupResource("statefulsets.apps")), Original: original, Desired: original.DeepCopy(), Current: current}).Autoscaled {
+		t.Error("it keeps the autoscaler's count")
+	}
+}
+
 func TestScaleDownDeletesClaimsOnlyIfAsked(t *testing.T) {
 	const (
 		deletes = ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}"
