@@ -10,6 +10,7 @@ export CGO_ENABLED := 0
 CGO        = $(shell CGO_ENABLED= go env CGO_ENABLED)
 RACE_TEST  = CGO_ENABLED=$(CGO) $(call TEST,$1) $(if $(filter 1,$(CGO)),-race)
 UNIT       = $(shell go list -e ./... | grep -v '^github.com/wsync-dev/wsync/test/')
+LONG      := $(addprefix github.com/wsync-dev/wsync/test/,faults release testbed)
 NODE_TEST  = $(call TEST,$@) -count=1 -timeout 1h
 STAMP      = -X github.com/wsync-dev/wsync/internal/version.version=$(VERSION)
 RELEASE    = go run ./internal/release -version '$(VERSION)'
@@ -47,7 +48,7 @@ bin/release/%/wsync: FORCE
 generate: ## Regenerate the generated files
 	go generate ./...
 
-test: test-unit test-suites ## Run the tests that need no root
+test: test-unit test-suites ## Run the tests for every change; they need no root
 
 test-unit: ## Run the unit tests, with the race detector where there is a C compiler
 	@$(call RACE_TEST,unit) $(UNIT)
@@ -55,14 +56,16 @@ test-unit: ## Run the unit tests, with the race detector where there is a C comp
 programs: ## Install or build the programs that the suites run
 	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync pruner >/dev/null
 
-# Few packages at a time, since each starts servers. No cached results: go test cannot see that they
-# depend on the wsync binary. The heaviest runs alone.
-test-suites: programs ## Run the suites in test/, against real servers
-	$(call TEST,suites) -p 2 -count=1 -timeout 30m $$(go list ./test/... | grep -v -e /e2e -e /lifecycle)
-	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle
+# No cached results: go test cannot see that they depend on the wsync binary. The race detector's suite
+# leaves a core idle, which the short ones use. The heaviest runs alone.
+test-suites: programs ## Run the suites in test/, against real servers, but for the long ones
+	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle & racing=$$!; \
+	$(call TEST,suites) -p 2 -count=1 $(filter-out %/e2e %/lifecycle $(LONG),$(shell go list ./test/...)); status=$$?; \
+	wait $$racing && exit $$status
 	$(call TEST,e2e) -short -count=1 -timeout 40m ./test/e2e
 
-test-long: programs ## Run all of test/e2e, with the tests that make hundreds of objects or restore servers
+test-long: programs ## Run the long suites, and test/e2e with its long tests
+	$(call TEST,long) -p 2 -count=1 -timeout 30m $(LONG)
 	$(call TEST,e2e) -count=1 -timeout 40m ./test/e2e
 
 test-times: ## List the tests that took longest when they last ran
@@ -88,7 +91,7 @@ soak: soak-faults soak-node ## Run the two that follow
 soak-faults: export WSYNC_SEEDS      ?= 50
 soak-faults: export WSYNC_KCP_SEEDS  ?= 5
 soak-faults: export WSYNC_OPERATIONS ?= 200
-soak-faults: export WSYNC_BATCH      ?= 9
+soak-faults: export WSYNC_BATCH      ?= 12
 soak-faults: export GOGC             ?= 400
 soak-faults: ## Run the fault suite at length (WSYNC_SEED picks the first seed)
 	@$(FETCH) $(SERVERS) kcp wsync >/dev/null
