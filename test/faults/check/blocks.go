@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
+
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
@@ -51,10 +53,12 @@ func onlyPath(e audit.Event, path string) bool {
 }
 
 // givesSelector reports whether a write gives a selector to a Job that was made without one, as on kcp.
+// There the imported CRD's default, which selects no pod, stands in until the agent writes.
 func (ev evidence) givesSelector(e audit.Event) bool {
 	return e.Resource == history.Jobs && onlyPath(e, "/spec/selector") &&
 		!slices.ContainsFunc(ev.inWorkspace[nameOf(e)].Where(audit.Event.Created, about(e.UID)), func(made audit.Event) bool {
-			return field(decode[any](made.Response), "spec", "selector") != nil
+			selector := field(decode[any](made.Response), "spec", "selector")
+			return selector != nil && field(selector, "matchLabels", batchv1.ControllerUidLabel) != "not-yet-known"
 		})
 }
 

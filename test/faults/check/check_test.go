@@ -301,6 +301,10 @@ func TestNeverBlocksATenant(t *testing.T) {
 			s.up(50, agent, "patch deployments web", "o-web", "{metadata: {annotations: {wsync.dev/volume: v, wsync.dev/wave: '1'}}}")
 		}},
 		{"a Job's missing selector", "", func(s story) { s.up(50, agent, "patch jobs run", "o-run", "[{path: /spec/selector}]") }},
+		{"a Job's default selector", "", func(s story) {
+			s.up(49, person, "create jobs new", "o-new", "{spec: {selector: {matchLabels: {batch.kubernetes.io/controller-uid: not-yet-known}}}}")
+			s.up(50, agent, "patch jobs new", "o-new", "[{path: /spec/selector}]")
+		}},
 		{"a Job's own selector", "more than a status", func(s story) {
 			s.up(49, person, "create jobs own", "o-own", "{spec: {selector: {matchLabels: {a: b}}}}")
 			s.up(50, agent, "patch jobs own", "o-own", "[{path: /spec/selector}]")
