@@ -12,8 +12,8 @@ RACE_TEST  = CGO_ENABLED=$(CGO) $(call TEST,$1) $(if $(filter 1,$(CGO)),-race)
 UNIT       = $(shell go list -e ./... | grep -v '^github.com/wsync-dev/wsync/test/')
 LONG      := $(addprefix github.com/wsync-dev/wsync/test/,faults release testbed)
 NODE_TEST  = $(call TEST,$@) -count=1 -timeout 1h
-STAMP      = -X github.com/wsync-dev/wsync/internal/version.version=$(VERSION)
-RELEASE    = go run ./internal/release -version '$(VERSION)'
+STAMP      = -X github.com/wsync-dev/wsync/internal/program/version.version=$(VERSION)
+RELEASE    = go run ./internal/program/release -version '$(VERSION)'
 BINARIES   = $(PLATFORMS:%=bin/release/%/wsync)
 FETCH     := go run ./test/testbed/fetch
 TIMES     := bin/test/times

@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"github.com/wsync-dev/wsync/internal/endpoints"
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/naming"
-	"github.com/wsync-dev/wsync/internal/version"
+	"github.com/wsync-dev/wsync/internal/program/endpoints"
+	"github.com/wsync-dev/wsync/internal/program/version"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
 	"github.com/wsync-dev/wsync/syncer/internal/nameserver"
 )

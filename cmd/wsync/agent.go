@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/install"
-	"github.com/wsync-dev/wsync/internal/naming"
+	"github.com/wsync-dev/wsync/cmd/internal/install"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/syncer"
 )
 

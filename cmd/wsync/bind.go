@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wsync-dev/wsync/internal/admin"
+	"github.com/wsync-dev/wsync/cmd/internal/admin"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/workspaces/bind"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"

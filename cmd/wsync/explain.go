@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/wsync-dev/wsync/internal/explain"
+	"github.com/wsync-dev/wsync/cmd/internal/explain"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/chart"
-	"github.com/wsync-dev/wsync/internal/install"
+	"github.com/wsync-dev/wsync/cmd/internal/install"
+	"github.com/wsync-dev/wsync/internal/clusters/chart"
 )
 
 func installCommand() *cobra.Command {

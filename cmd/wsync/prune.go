@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/prune"
+	"github.com/wsync-dev/wsync/internal/workspaces/prune"
 )
 
 func pruneCommand() *cobra.Command {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/manifests"
-	"github.com/wsync-dev/wsync/internal/preview"
+	"github.com/wsync-dev/wsync/cmd/internal/manifests"
+	"github.com/wsync-dev/wsync/cmd/internal/preview"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 func renderCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/wsync-dev/wsync/internal/admin"
+	"github.com/wsync-dev/wsync/cmd/internal/admin"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/admin"
+	"github.com/wsync-dev/wsync/cmd/internal/admin"
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/version"
+	"github.com/wsync-dev/wsync/internal/program/version"
 )
 
 func versionCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import "embed"
 
 // The CRD is copied from internal/crds, so that has to be current first.
 //go:generate go generate ../../workspaces/v1alpha1
-//go:generate go run ../../internal/chart/generate
+//go:generate go run ../../internal/clusters/chart/generate
 
 // Files holds the chart.
 //

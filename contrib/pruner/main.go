@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/prune"
+	"github.com/wsync-dev/wsync/internal/workspaces/prune"
 )
 
 func main() {

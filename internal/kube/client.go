@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/wsync-dev/wsync/internal/jsonstream"
+	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
 )
 
 // The built-in resources that wsync itself works with.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/jsonstream"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
 )
 
 // This file deletes. A caller that takes a deletion for done waits for a watch to

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/jsonstream"
+	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
 )
 
 func listed(reply string) (string, error) {

@@ -8,8 +8,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/wsync-dev/wsync/internal/apis"
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/apis"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
 	"github.com/wsync-dev/wsync/test/testbed"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/expect"
 	"github.com/wsync-dev/wsync/test/testbed/resource"

@@ -39,7 +39,7 @@ func packTwice(t *testing.T, what string) string {
 	side.Check(t, err)
 	first, second := t.TempDir(), t.TempDir()
 	for _, dir := range []string{first, second} {
-		run(t, root, "go", "run", "./internal/release", "-version", binaries.OtherVersion, "-dir", dir, what, wsync)
+		run(t, root, "go", "run", "./internal/program/release", "-version", binaries.OtherVersion, "-dir", dir, what, wsync)
 	}
 	run(t, root, "diff", "-r", first, second)
 	return first
@@ -72,7 +72,7 @@ func TestRefusals(t *testing.T) {
 		`"Wsync:v1" is no image`: {"-version", "v1", "-image", "Wsync", "image", wsync},
 	} {
 		dir := t.TempDir()
-		output, err := command(t, root, "go", append([]string{"run", "./internal/release", "-dir", dir}, args...)...)
+		output, err := command(t, root, "go", append([]string{"run", "./internal/program/release", "-dir", dir}, args...)...)
 		if left, _ := os.ReadDir(dir); err == nil || len(left) > 0 {
 			t.Errorf("%v gave the error %v and left %v", args, err, left)
 		}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/marks"
-	"github.com/wsync-dev/wsync/internal/naming"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/transformations"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/cel-go/cel"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 // config is the plugin's entry in a binding.

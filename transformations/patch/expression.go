@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/cel-go/cel"
 
-	"github.com/wsync-dev/wsync/internal/expressions"
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/kinds"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/expressions"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/transformations"
 )
 

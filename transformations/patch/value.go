@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 // celKey makes the object that has it stand for an expression's result.

@@ -12,7 +12,7 @@ import (
 )
 
 //go:generate go -C ../../test/tools/controller-gen build -o ../../../bin/ tool
-//go:generate ../../bin/controller-gen object crd paths=. output:crd:dir=../../internal/crds
+//go:generate ../../bin/controller-gen object crd paths=. output:crd:dir=../../internal/stored/crds
 
 // The group, version and resources of this API.
 var (

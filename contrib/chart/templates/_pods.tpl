@@ -1,6 +1,6 @@
 {{/*
 What all components share. `wsync install` renders these templates too, with only the
-functions in internal/chart/functions.go and the kinds in internal/chart/objects.go.
+functions in internal/clusters/chart/functions.go and the kinds in internal/clusters/chart/objects.go.
 */}}
 
 {{/* The labels of every object. `wsync install` finds its own by the last. */}}

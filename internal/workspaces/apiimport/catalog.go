@@ -15,10 +15,10 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/wsync-dev/wsync/internal/apis"
-	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/naming"
+	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 )
 
 // Catalog describes a cluster's kinds as CRDs. It keeps each until the cluster

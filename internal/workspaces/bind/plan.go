@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/wsync-dev/wsync/internal/chart"
-	"github.com/wsync-dev/wsync/internal/kinds"
-	"github.com/wsync-dev/wsync/internal/naming"
-	"github.com/wsync-dev/wsync/internal/render"
+	"github.com/wsync-dev/wsync/internal/clusters/chart"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 

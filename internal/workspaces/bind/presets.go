@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/wsync-dev/wsync/internal/chart"
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/clusters/chart"
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/transformations/identity"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )

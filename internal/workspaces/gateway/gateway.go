@@ -18,8 +18,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wsync-dev/wsync/internal/endpoints"
-	"github.com/wsync-dev/wsync/internal/version"
+	"github.com/wsync-dev/wsync/internal/program/endpoints"
+	"github.com/wsync-dev/wsync/internal/program/version"
 	"github.com/wsync-dev/wsync/internal/workspaces/tunnel"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/wsync-dev/wsync/internal/endpoints"
+	"github.com/wsync-dev/wsync/internal/program/endpoints"
 )
 
 // metrics are promised to users. No label has a value that a tenant chooses.

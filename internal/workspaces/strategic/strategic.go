@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/wsync-dev/wsync/internal/builtin"
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/builtin"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 // Translate returns the merge patch that does to current what patch would. A server

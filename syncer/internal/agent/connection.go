@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/naming"
-	"github.com/wsync-dev/wsync/internal/render"
-	"github.com/wsync-dev/wsync/internal/version"
+	"github.com/wsync-dev/wsync/internal/program/version"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/internal/workspaces/credentials"
 	"github.com/wsync-dev/wsync/syncer/internal/engine"

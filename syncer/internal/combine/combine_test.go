@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/kinds"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 )
 
 func TestStatus(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/events"
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/kinds"
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/marks"
-	"github.com/wsync-dev/wsync/internal/render"
+	"github.com/wsync-dev/wsync/internal/kube/events"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 // This file deletes mirrors whose sources are gone, and sources whose mirrors a

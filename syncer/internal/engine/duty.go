@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/marks"
-	"github.com/wsync-dev/wsync/internal/placement"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/placement"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 // This file says whether one object is this target's to run.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/wsync-dev/wsync/internal/apis"
-	"github.com/wsync-dev/wsync/internal/kinds"
+	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/syncer/internal/report"

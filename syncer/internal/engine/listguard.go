@@ -9,9 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/wsync-dev/wsync/internal/apis"
-	"github.com/wsync-dev/wsync/internal/record"
-	"github.com/wsync-dev/wsync/internal/render"
+	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/internal/workspaces/listguard"
 )

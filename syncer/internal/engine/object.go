@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/events"
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/queue"
 	"github.com/wsync-dev/wsync/syncer/internal/report"

@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/order"
-	"github.com/wsync-dev/wsync/internal/record"
+	"github.com/wsync-dev/wsync/internal/rules/order"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/wsync-dev/wsync/internal/order"
+	"github.com/wsync-dev/wsync/internal/rules/order"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/wsync-dev/wsync/internal/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
 )
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/wsync-dev/wsync/internal/record"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 )
 
 func TestJudge(t *testing.T) {

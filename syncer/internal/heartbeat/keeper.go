@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/marks"
-	"github.com/wsync-dev/wsync/internal/record"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/syncer/internal/traffic"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )

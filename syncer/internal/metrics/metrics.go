@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/wsync-dev/wsync/internal/endpoints"
+	"github.com/wsync-dev/wsync/internal/program/endpoints"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 

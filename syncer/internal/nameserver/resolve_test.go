@@ -8,7 +8,7 @@ import (
 	"github.com/miekg/dns"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 func TestAnswers(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 // Object is a packed object. Equal objects are equal strings.

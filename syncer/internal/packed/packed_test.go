@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/wsync-dev/wsync/internal/fields"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 func objects(depth int) *rapid.Generator[fields.Map] {

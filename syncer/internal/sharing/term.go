@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 // parallelWrites bounds the Leases that are being taken or given up at once.

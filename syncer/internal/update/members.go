@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/wsync-dev/wsync/internal/fields"
-	"github.com/wsync-dev/wsync/internal/jsonstream"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
 )
 
 // member is a list's item in a field set, which names it by its key or its value.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/marks"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 const (

@@ -59,7 +59,7 @@ type own struct {
 var (
 	wsync       = &own{pkg: "./cmd/wsync", file: "wsync"}
 	racingWsync = &own{pkg: "./cmd/wsync", file: "race/wsync", race: true}
-	otherWsync  = &own{pkg: "./cmd/wsync", file: "other/wsync", ldflags: "-s -w -X github.com/wsync-dev/wsync/internal/version.version=" + OtherVersion}
+	otherWsync  = &own{pkg: "./cmd/wsync", file: "other/wsync", ldflags: "-s -w -X github.com/wsync-dev/wsync/internal/program/version.version=" + OtherVersion}
 	pruner      = &own{pkg: "./contrib/pruner", file: "pruner"}
 )
 

@@ -16,8 +16,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/wsync-dev/wsync/internal/release/archive"
-	"github.com/wsync-dev/wsync/internal/release/oci"
+	"github.com/wsync-dev/wsync/internal/program/release/archive"
+	"github.com/wsync-dev/wsync/internal/program/release/oci"
 	"github.com/wsync-dev/wsync/test/testbed/binaries"
 )
 

@@ -1,0 +1,109 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/placement"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+// Cordon keeps a target from taking new namespaces.
+func Cordon(ctx context.Context, workspace *kube.Client, target string) error {
+	return patchTarget(ctx, workspace, target, fields.Map{"cordoned": true})
+}
+
+// Uncordon ends a cordon and a drain. Namespaces that have moved do not return.
+func Uncordon(ctx context.Context, workspace *kube.Client, target string) error {
+	return patchTarget(ctx, workspace, target, fields.Map{"cordoned": nil, "drain": nil})
+}
+
+// Drain asks a target's agent to hand its namespaces over.
+func Drain(ctx context.Context, workspace *kube.Client, target string, how v1alpha1.Drain) error {
+	return patchTarget(ctx, workspace, target, fields.Map{"cordoned": true, "drain": how})
+}
+
+func patchTarget(ctx context.Context, workspace *kube.Client, target string, spec fields.Map) error {
+	_, err := workspace.Patch(ctx, kube.Ref{Resource: v1alpha1.SyncTargets, Name: target}, types.MergePatchType, fields.Map{"spec": spec}, metav1.PatchOptions{})
+	if kube.IsGone(err, target) {
+		return fmt.Errorf("the workspace has no target %q; `wsync status` lists them", target)
+	}
+	return workspace.Explain("workspace", err)
+}
+
+// AwaitDrained waits until a target serves no namespace, and tells progress of each
+// new thing that is in the way. It rides out an outage of the workspace.
+func AwaitDrained(ctx context.Context, workspace *kube.Client, target string, progress func(obstacle string)) error {
+	var told []string
+	for {
+		obstacles, err := undrained(ctx, workspace, target)
+		switch {
+		case kube.IsGone(err, target), apierrors.IsForbidden(err):
+			return err
+		case err != nil:
+			obstacles = []string{err.Error()}
+		case len(obstacles) == 0:
+			return nil
+		}
+		for _, obstacle := range obstacles {
+			if ctx.Err() == nil && !slices.Contains(told, obstacle) {
+				progress(obstacle)
+			}
+		}
+		told = obstacles
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w; the drain goes on until `wsync uncordon %s`", context.Cause(ctx), target)
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// undrained returns a line for each namespace that a target still serves, with its
+// agent's reason if there is one.
+func undrained(ctx context.Context, workspace *kube.Client, name string) ([]string, error) {
+	obj, err := workspace.Get(ctx, kube.Ref{Resource: v1alpha1.SyncTargets, Name: name})
+	if err != nil {
+		return nil, workspace.Explain("workspace", err)
+	}
+	target, err := kube.As[v1alpha1.SyncTarget](obj)
+	if err != nil {
+		return nil, err
+	}
+	namespaces, err := workspace.Metadata.List(ctx, kube.Ref{Resource: kube.Namespaces}, metav1.ListOptions{})
+	if err != nil {
+		return nil, workspace.Explain("workspace", err)
+	}
+	targets, err := workspace.List(ctx, kube.Ref{Resource: v1alpha1.SyncTargets}, metav1.ListOptions{})
+	if err != nil {
+		return nil, workspace.Explain("workspace", err)
+	}
+	fleet := placement.Fleet{}
+	for _, obj := range targets.Items {
+		fleet[obj.GetName()] = placement.ReadTarget(&obj)
+	}
+	var lines []string
+	for _, namespace := range namespaces.Items {
+		if !fleet.Standing(name, placement.ReadNamespace(&namespace)).Serves() {
+			continue
+		}
+		why := "the target's agent"
+		for _, problem := range target.Status.Failing {
+			if problem.Resource == kinds.Namespaces.String() && problem.Name == namespace.GetName() {
+				why = strings.TrimPrefix(problem.Message, "waiting for ")
+			}
+		}
+		lines = append(lines, fmt.Sprintf("namespace %s needs %s", namespace.GetName(), why))
+	}
+	return lines, nil
+}

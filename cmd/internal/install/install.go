@@ -1,0 +1,177 @@
+// Package install puts the chart's objects in a cluster without Helm, and takes
+// them out again. It also does the work of the chart's hooks.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wsync-dev/wsync/internal/clusters/chart"
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/version"
+	"github.com/wsync-dev/wsync/internal/stored/crds"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+const (
+	// service is the value of chart.InstalledBy on what this package makes.
+	service      = "wsync"
+	fieldManager = "wsync-install"
+	pollInterval = 250 * time.Millisecond
+)
+
+// Objects returns all that an installation has, in the order in which to apply it.
+func Objects(values chart.Values) ([]chart.Object, error) {
+	// A tag cannot have the + of a version's build metadata.
+	rendered, err := chart.Render(chart.Release{Service: service, AppVersion: strings.ReplaceAll(version.String(), "+", "-")}, values)
+	if err != nil {
+		return nil, err
+	}
+	for _, obj := range rendered {
+		if obj.Resource == v1alpha1.WorkspaceBindings {
+			if err := checkBinding(obj); err != nil {
+				return nil, fmt.Errorf("the values are not valid: bindings.%s: %w", obj.GetName(), err)
+			}
+		}
+	}
+	namespace := kube.Manifest(corev1.SchemeGroupVersion, "Namespace", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: naming.SystemNamespace}})
+	delete(namespace.Object, "spec")
+	return append([]chart.Object{CRD(), {Resource: kube.Namespaces, Unstructured: namespace}}, slices.DeleteFunc(rendered, chart.Object.IsHook)...), nil
+}
+
+// CRD returns the one CRD that a cluster needs.
+func CRD() chart.Object {
+	return chart.Object{Resource: kube.CRDs, Unstructured: crds.WorkspaceBinding()}
+}
+
+// checkBinding finds a typo before anything is applied or printed.
+func checkBinding(obj chart.Object) error {
+	if len(validation.IsDNS1123Label(obj.GetName())) > 0 {
+		return errors.New("a binding's name has at most 63 lower-case letters, digits and dashes")
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(obj.Object, &v1alpha1.WorkspaceBinding{}, true)
+}
+
+// Print writes objects as YAML documents.
+func Print(w io.Writer, objects []chart.Object) error {
+	for _, obj := range objects {
+		document, err := yaml.Marshal(obj.Object)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "---\n%s", document); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Installer works on one cluster.
+type Installer struct {
+	Cluster *kube.Client
+	// Progress is told of each step.
+	Progress func(line string)
+}
+
+// Install applies the objects, and deletes those that only an earlier installation had.
+func (in Installer) Install(ctx context.Context, objects []chart.Object) error {
+	before, err := in.ownAgent(ctx, "helm upgrade")
+	if err != nil {
+		return err
+	}
+	for _, obj := range objects {
+		if err := in.apply(ctx, obj, fieldManager); err != nil {
+			return err
+		}
+	}
+	if err := in.prune(ctx, objects); err != nil || before == nil || slices.ContainsFunc(objects, func(obj chart.Object) bool { return obj.Ref() == agentRef }) {
+		return err
+	}
+	// The values have turned the agent off.
+	warnings, err := in.CleanUp(ctx, stopTimeout)
+	for _, warning := range warnings {
+		in.Progress("warning: " + warning)
+	}
+	return err
+}
+
+// UpgradeCRD does that on Helm's behalf. Under another field manager's name, it
+// would make the install of a later release fail with a conflict.
+func (in Installer) UpgradeCRD(ctx context.Context) error { return in.apply(ctx, CRD(), "helm") }
+
+func (in Installer) apply(ctx context.Context, obj chart.Object, manager string) (err error) {
+	// A new CRD takes a moment to be served.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, 30*time.Second, true, func(context.Context) (bool, error) {
+		_, err = in.Cluster.Apply(ctx, obj.Resource, obj.Unstructured, manager)
+		return !apierrors.IsNotFound(err) || obj.Resource != v1alpha1.WorkspaceBindings, nil
+	})
+	if err != nil {
+		return fmt.Errorf("applying %s: %w", obj.Ref(), in.Cluster.Explain("cluster", err))
+	}
+	in.Progress("applied " + obj.Ref().String())
+	return nil
+}
+
+// stopTimeout is well beyond the grace period of the agent's pods.
+const stopTimeout = 2 * time.Minute
+
+var agentRef = kube.Ref{Resource: chart.Deployments, Namespace: naming.SystemNamespace, Name: chart.Agent}
+
+// ownAgent returns the agent's Deployment, or nil. It fails if that is Helm's.
+func (in Installer) ownAgent(ctx context.Context, instead string) (*unstructured.Unstructured, error) {
+	agent, err := in.Cluster.Metadata.Find(ctx, agentRef)
+	if marks.Label(agent, chart.InstalledBy) == "Helm" {
+		return nil, fmt.Errorf("wsync was installed in this cluster by Helm; use `%s`", instead)
+	}
+	return agent, in.Cluster.Explain("cluster", err)
+}
+
+// prune deletes what was installed and is not in keep. The CRD and the namespace
+// lack the label, and so always stay.
+func (in Installer) prune(ctx context.Context, keep []chart.Object) error {
+	for _, resource := range slices.Backward(chart.Resources) {
+		list, err := in.Cluster.Metadata.List(ctx, kube.Ref{Resource: resource}, metav1.ListOptions{LabelSelector: chart.InstalledBy + "=" + service})
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", resource.GroupResource(), in.Cluster.Explain("cluster", err))
+		}
+		for i := range list.Items {
+			obj := chart.Object{Resource: resource, Unstructured: &list.Items[i]}
+			// A tenant's template can put any label on what a controller makes from it.
+			inherited := obj.GetNamespace() != naming.SystemNamespace && obj.GetNamespace() != "" && resource.Group != chart.ClusterRoles.Group
+			if inherited || obj.IsKept() || slices.ContainsFunc(keep, func(kept chart.Object) bool { return kept.Ref() == obj.Ref() }) {
+				continue
+			}
+			if err := in.delete(ctx, obj); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in Installer) delete(ctx context.Context, obj chart.Object) error {
+	if err := in.Cluster.Delete(ctx, obj.Resource, obj, metav1.DeleteOptions{}); err != nil && !kube.IsGone(err, obj.GetName()) {
+		return fmt.Errorf("deleting %s: %w", obj.Ref(), in.Cluster.Explain("cluster", err))
+	}
+	in.Progress("deleted " + obj.Ref().String())
+	return nil
+}

@@ -1,0 +1,98 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/wsync-dev/wsync/cmd/internal/manifests"
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/stored/crds"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/transformations"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+func (p *preview) namespaceOf(d manifests.Document) string {
+	return cmp.Or(d.GetNamespace(), p.Namespace, metav1.NamespaceDefault)
+}
+
+// find returns the last core object of that name among the documents, or nil.
+func (p *preview) find(kind, namespace, name string) *unstructured.Unstructured {
+	for _, d := range slices.Backward(p.all) {
+		if d.GetAPIVersion() == "v1" && d.GetKind() == kind && d.GetName() == name && (namespace == "" || p.namespaceOf(d) == namespace) {
+			return d.Unstructured
+		}
+	}
+	return nil
+}
+
+func (p *preview) findTarget(ctx context.Context) error {
+	for _, d := range ofKind(p.all, v1alpha1.GroupVersion.Group, "SyncTarget") {
+		if want := p.renderer.Binding.Spec.SyncTarget; d.GetName() != want {
+			p.noteOn(d, "ignored, as the binding's target is %q", want)
+			continue
+		}
+		if _, err := admit[v1alpha1.SyncTarget](ctx, d, crds.SyncTarget()); err != nil {
+			return err
+		}
+		p.target = d.Unstructured
+	}
+	return nil
+}
+
+// account assumes that one which is not given exists, with no settings.
+func (p *preview) account(namespace, name string) *unstructured.Unstructured {
+	if given := p.find("ServiceAccount", namespace, name); given != nil {
+		return given
+	}
+	return &unstructured.Unstructured{Object: fields.Map{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": fields.Map{"namespace": namespace, "name": name}}}
+}
+
+func (p *preview) variables() (map[string]string, error) {
+	values, err := p.renderer.Variables(p.target, func(ref kube.Ref) *unstructured.Unstructured {
+		if ref.Resource == kube.Secrets {
+			return p.find("Secret", ref.Namespace, ref.Name)
+		}
+		return p.find("ConfigMap", ref.Namespace, ref.Name)
+	})
+	if errors.Is(err, transformations.ErrWaiting) {
+		err = fmt.Errorf("%w; add it to the inputs", err)
+	}
+	return values, err
+}
+
+// whyNoCopy returns "" for an object that is an original.
+func (p *preview) whyNoCopy(d manifests.Document, resource schema.GroupResource, namespace string) string {
+	is := func(other schema.GroupResource, otherNamespace, name string) bool {
+		return resource == other && namespace == otherNamespace && d.GetName() == name
+	}
+	credentials := p.renderer.Binding.Spec.KubeconfigSecretRef
+	switch {
+	case resource.Group == v1alpha1.GroupVersion.Group, resource == kinds.Namespaces,
+		resource == kube.CRDs.GroupResource() && !slices.Contains(p.renderer.Resources, resource):
+		return "read as context only"
+	case marks.IsMirror(d.Unstructured):
+		return "not synced: it is a mirror"
+	case is(kinds.Secrets, credentials.Namespace, credentials.Name):
+		return "not synced: it has the binding's credentials"
+	case slices.ContainsFunc(p.renderer.VariableSources(), func(ref kube.Ref) bool { return is(ref.Resource.GroupResource(), ref.Namespace, ref.Name) }):
+		return "read as context only, for the binding's variables"
+	}
+	why := Excluded(p.renderer.Binding, resource, namespace, d.GetName())
+	if why == "" && namespace != "" {
+		why = Unselected(p.target, p.find("Namespace", "", namespace))
+	}
+	if why != "" {
+		return "not synced: " + why
+	}
+	return ""
+}

@@ -1,0 +1,223 @@
+// Package kinds is the one place that knows how single kinds sync: what their
+// servers assign, where they keep pod templates, how their runs end. A kind
+// without a row syncs by the common rules alone.
+package kinds
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/builtin"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+)
+
+// Kind is what sets one kind apart. Every field is optional.
+type Kind struct {
+	// Pod returns the part of an object that has a pod's metadata and spec.
+	Pod func(obj fields.Map) fields.Map
+	// Run is set if objects of this kind run to an end.
+	Run *Run
+	// Schedule is set if objects of this kind start runs, unless spec.suspend is set,
+	// and list those under way in status.active.
+	Schedule bool
+	// RolledOut is set for kinds whose statuses in several clusters add up.
+	RolledOut func(spec, status fields.Map) bool
+	// ReplicaClaims is set if each replica has PVCs of its own.
+	ReplicaClaims *ReplicaClaims
+	// Autoscaler is set if objects of this kind scale the workload that they refer to.
+	Autoscaler bool
+	// Evicted reports whether an object's deletion is an eviction.
+	Evicted func(obj fields.Map) bool
+	// Evictions returns, by pod, when a disruption budget granted those that are under way.
+	Evictions func(obj fields.Map) map[string]time.Time
+	// Precious kinds hold data, so their deletion needs more proof.
+	Precious bool
+	// ClaimTemplates is the path of templates from which claims are made.
+	ClaimTemplates []string
+	// RunClaims is the path of templates from which an operator makes claims that go
+	// with their run.
+	RunClaims []string
+	// Local reports whether each side makes this object for itself.
+	Local func(namespace, name string) bool
+	// Reserved reports whether the agent needs this name for its own objects.
+	Reserved func(name string) bool
+	// Prepare turns a duplicate of original into a body that a cluster accepts,
+	// mostly by removing what the workspace assigned.
+	Prepare func(body fields.Map, original *unstructured.Unstructured) error
+	// NeedsOwners is set if Prepare reads the original's managedFields.
+	NeedsOwners bool
+	// Keep carries over to body what an update may not take from the copy.
+	Keep func(body, current fields.Map)
+	// FitStatus makes the cluster's status acceptable to the workspace.
+	FitStatus func(status, original fields.Map)
+	// Passive is set for a custom kind that has a status subresource, and yet no
+	// controller that ever writes to it.
+	Passive bool
+	// Refs lists what an object refers to, besides the refs of its pod.
+	Refs func(obj fields.Map) []Ref
+
+	// Mirroring says whether those that are born in the cluster get mirrors.
+	Mirroring Mirroring
+	// Hidden reports whether one must get no mirror all the same.
+	Hidden func(source *unstructured.Unstructured) bool
+	// Show turns a duplicate of a source into a body that a workspace accepts.
+	Show     func(body fields.Map) error
+	Revision *Revision
+	// Selector returns the spec.selector that Kubernetes would generate for an original,
+	// or nil if the tenant has chosen one.
+	Selector func(original *unstructured.Unstructured) fields.Map
+	// Decided returns what the cluster assigned, as annotations.
+	Decided func(obj fields.Map) map[string]string
+	// ReturnsLabels is set if originals get the labels that controllers give copies.
+	ReturnsLabels bool
+}
+
+// The resources that other packages have to name.
+var (
+	Namespaces      = schema.GroupResource{Resource: "namespaces"}
+	ConfigMaps      = schema.GroupResource{Resource: "configmaps"}
+	Secrets         = schema.GroupResource{Resource: "secrets"}
+	ServiceAccounts = schema.GroupResource{Resource: "serviceaccounts"}
+	Services        = schema.GroupResource{Resource: "services"}
+	Claims          = schema.GroupResource{Resource: "persistentvolumeclaims"}
+	Volumes         = schema.GroupResource{Resource: "persistentvolumes"}
+	Pods            = schema.GroupResource{Resource: "pods"}
+	Ingresses       = schema.GroupResource{Group: "networking.k8s.io", Resource: "ingresses"}
+	Autoscalers     = schema.GroupResource{Group: "autoscaling", Resource: "horizontalpodautoscalers"}
+)
+
+// Defaults lists the resources that a binding syncs unless it says otherwise.
+func Defaults() []string {
+	return []string{
+		"configmaps", "secrets", "serviceaccounts", "services", "persistentvolumeclaims", "pods",
+		"deployments.apps", "replicasets.apps", "statefulsets.apps", "daemonsets.apps",
+		"jobs.batch", "cronjobs.batch", "ingresses.networking.k8s.io",
+		"horizontalpodautoscalers.autoscaling", "poddisruptionbudgets.policy",
+	}
+}
+
+var table = map[string]Kind{
+	"configmaps": {
+		Local:    func(_, name string) bool { return name == "kube-root-ca.crt" },
+		Reserved: func(name string) bool { return name == naming.RootCA },
+
+		Mirroring: MirroredIfAllowed, Show: showing("immutable"),
+	},
+	"secrets": {
+		Prepare:  prepareSecret,
+		Reserved: func(name string) bool { return strings.HasPrefix(name, naming.TokenSecretPrefix) },
+
+		Mirroring: MirroredIfAllowed, Show: showing("immutable"), Hidden: isAccountSecret,
+	},
+	"serviceaccounts": {
+		Local:   func(_, name string) bool { return name == "default" },
+		Prepare: dropping([]string{"secrets"}),
+
+		Mirroring: MirroredIfAllowed, Show: showing("secrets", "imagePullSecrets"),
+	},
+	"resourcequotas":                         {Mirroring: MirroredIfAllowed},
+	"limitranges":                            {Mirroring: MirroredIfAllowed},
+	"leases.coordination.k8s.io":             {Mirroring: MirroredIfAllowed},
+	"roles.rbac.authorization.k8s.io":        {Mirroring: NeverMirrored},
+	"rolebindings.rbac.authorization.k8s.io": {Mirroring: NeverMirrored},
+
+	"services":                        {Local: isAPIService, Prepare: prepareService, NeedsOwners: true, Show: showService, Decided: decidedForService},
+	"endpoints":                       {Local: isAPIService},
+	"endpointslices.discovery.k8s.io": {Local: isAPIService},
+	"persistentvolumeclaims":          {Precious: true, Prepare: prepareClaim, Decided: decidedForClaim},
+	"persistentvolumes":               {Precious: true},
+	"pods": {
+		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, FitStatus: fitPodStatus, Show: showPod, Decided: decidedForPod,
+		Evicted: podEvicted,
+	},
+	"replicationcontrollers": {Pod: template, Selector: replicationControllerSelector},
+	"deployments.apps":       {Pod: template, Prepare: dropping(annotation(revisionAnnotation)), FitStatus: fitCollisionCount, RolledOut: deploymentRolledOut},
+	"replicasets.apps":       {Pod: template, Revision: &Revision{revisionAnnotation, "pod-template-hash"}, RolledOut: replicaSetRolledOut},
+	"statefulsets.apps": {
+		Pod: template, Precious: true, ClaimTemplates: statefulSetClaims.Templates, ReplicaClaims: &statefulSetClaims,
+		FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,
+	},
+	"daemonsets.apps": {
+		Pod: template, Prepare: dropping(annotation("deprecated.daemonset.template.generation")), FitStatus: fitCollisionCount, RolledOut: daemonSetRolledOut,
+	},
+	"jobs.batch":     {Pod: template, Run: &jobRun, Prepare: prepareJob, FitStatus: fitJobStatus, Show: showJob, Selector: jobSelector},
+	"cronjobs.batch": {Pod: at("spec", "jobTemplate", "spec", "template"), FitStatus: fitCronJobStatus, Schedule: true},
+
+	"horizontalpodautoscalers.autoscaling": {Autoscaler: true, Refs: scaleTargetRefs},
+	"poddisruptionbudgets.policy":          {Evictions: disruptedPods},
+
+	"pipelineruns.tekton.dev": {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
+	"taskruns.tekton.dev":     {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
+	"customruns.tekton.dev":   {Run: &tektonRun, ReturnsLabels: true},
+	"pipelines.tekton.dev":    {Refs: tektonRefs, Passive: true},
+	"tasks.tekton.dev":        {Refs: tektonRefs, Passive: true},
+	"stepactions.tekton.dev":  {Passive: true},
+
+	"workflows.argoproj.io":         {Run: &argoRun, Refs: argoRefs, RunClaims: argoClaims, ReturnsLabels: true},
+	"workflowtemplates.argoproj.io": {Refs: argoRefs, RunClaims: argoClaims},
+	"cronworkflows.argoproj.io":     {Schedule: true, RunClaims: []string{"spec", "workflowSpec", "volumeClaimTemplates"}},
+}
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+var (
+	template     = at("spec", "template")
+	tektonClaims = []string{"spec", "workspaces", "volumeClaimTemplate"}
+	argoClaims   = []string{"spec", "volumeClaimTemplates"}
+)
+
+func at(path ...string) func(fields.Map) fields.Map {
+	return func(obj fields.Map) fields.Map { return fields.Object(obj, path...) }
+}
+
+func isAPIService(namespace, name string) bool { return namespace == "default" && name == "kubernetes" }
+
+// For returns what is known of a resource. runs are the resources that a
+// binding declares to be runs.
+func For(resource schema.GroupResource, runs ...string) Kind {
+	kind := table[resource.String()]
+	if kind.Run == nil && slices.Contains(runs, resource.String()) {
+		kind.Run, kind.ReturnsLabels = &genericRun, true
+	}
+	return kind
+}
+
+// Parse reads a resource written as plural.group, and refuses the ones that
+// make no sense to sync.
+func Parse(name string) (schema.GroupResource, error) {
+	resource := schema.ParseGroupResource(name)
+	switch {
+	case len(validation.IsDNS1123Subdomain(name)) > 0:
+		return resource, fmt.Errorf("%q is not a resource: write it in lower case as plural.group, such as deployments.apps", name)
+	case resource == Namespaces:
+		return resource, fmt.Errorf("%s need not be listed: the target's namespaceSelector picks them", name)
+	case resource.Group == "wsync.dev", name == "events", name == "events.events.k8s.io":
+		return resource, fmt.Errorf("%s cannot be synced: wsync uses them itself", name)
+	}
+	return resource, nil
+}
+
+// CRDName returns the name that a resource's CRD has. kcp allows CRDs in the
+// core group, and spells that group out.
+func CRDName(resource schema.GroupResource) string {
+	if resource.Group == "" {
+		return resource.Resource + ".core"
+	}
+	return resource.String()
+}
+
+// BuiltIn reports whether a resource is in one of Kubernetes' own groups.
+func BuiltIn(resource schema.GroupResource) bool {
+	return builtin.HasGroup(resource.Group)
+}
+
+// Single reports whether an object must have just one copy in all clusters: it is a
+// run, or starts them.
+func (k Kind) Single() bool { return k.Run != nil || k.Schedule }

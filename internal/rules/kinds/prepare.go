@@ -1,0 +1,120 @@
+package kinds
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+)
+
+func annotation(key string) []string { return []string{"metadata", "annotations", key} }
+
+func dropping(path []string) func(fields.Map, *unstructured.Unstructured) error {
+	return func(body fields.Map, _ *unstructured.Unstructured) error {
+		fields.Remove(body, path...)
+		return nil
+	}
+}
+
+func dropAnnotations(body fields.Map, prefixes ...string) {
+	maps.DeleteFunc(fields.Object(body, "metadata", "annotations"), func(key string, _ any) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+}
+
+// prepareSecret makes a token Secret an opaque one. Otherwise the cluster would
+// fill it with a token of its own, or delete it for naming a foreign account.
+func prepareSecret(body fields.Map, _ *unstructured.Unstructured) error {
+	if fields.String(body, "type") == string(corev1.SecretTypeServiceAccountToken) {
+		body["type"] = string(corev1.SecretTypeOpaque)
+	}
+	dropAnnotations(body, "kubernetes.io/service-account.")
+	return nil
+}
+
+func prepareClaim(body fields.Map, _ *unstructured.Unstructured) error {
+	dropAnnotations(body, "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
+	return nil
+}
+
+// prepareService leaves addresses to the cluster, whose range is another. Ports
+// and IP families travel only if somebody asked for them: what the workspace
+// allocated has no field manager.
+func prepareService(body fields.Map, original *unstructured.Unstructured) error {
+	spec := fields.Object(body, "spec")
+	if fields.String(spec, "clusterIP") != corev1.ClusterIPNone && !slices.Contains(fields.List(spec, "clusterIPs"), any(corev1.ClusterIPNone)) {
+		delete(spec, "clusterIP")
+	} else {
+		spec["clusterIP"] = corev1.ClusterIPNone
+	}
+	delete(spec, "clusterIPs")
+
+	managers := fields.Objects(original.Object, "metadata", "managedFields")
+	requested := func(path ...string) bool {
+		return slices.ContainsFunc(managers, func(manager fields.Map) bool {
+			return fields.Object(fields.Object(manager, "fieldsV1", "f:spec"), path...) != nil
+		})
+	}
+	for _, field := range []string{"healthCheckNodePort", "ipFamilies", "ipFamilyPolicy"} {
+		if !requested("f:" + field) {
+			delete(spec, field)
+		}
+	}
+	for _, port := range fields.Objects(spec, "ports") {
+		key := fmt.Sprintf(`k:{"port":%d,"protocol":%q}`, fields.Int(port, "port"), fields.String(port, "protocol"))
+		if !requested("f:ports", key, "f:nodePort") {
+			delete(port, "nodePort")
+		}
+	}
+	return nil
+}
+
+// prepareJob removes the selector and labels into which a server stamps the
+// Job's UID. The cluster stamps its own.
+func prepareJob(body fields.Map, _ *unstructured.Unstructured) error {
+	dropAnnotations(body, "batch.kubernetes.io/job-tracking")
+	if fields.Bool(body, "spec", "manualSelector") {
+		return nil
+	}
+	fields.Remove(body, "spec", "selector")
+	for _, label := range []string{"controller-uid", "batch.kubernetes.io/controller-uid"} {
+		fields.Remove(body, "metadata", "labels", label)
+		fields.Remove(body, "spec", "template", "metadata", "labels", label)
+	}
+	return nil
+}
+
+// preparePod undoes what a workspace's admission adds to a bare Pod.
+func preparePod(body fields.Map, _ *unstructured.Unstructured) error {
+	spec := fields.Object(body, "spec")
+	if len(fields.List(spec, "ephemeralContainers")) > 0 {
+		return errors.New("debug containers are not synced: the Pod keeps running without it; use `kubectl debug --copy-to`")
+	}
+	for _, field := range []string{"priority", "preemptionPolicy", "overhead"} {
+		delete(spec, field)
+	}
+	tokenVolume := func(item fields.Map) bool { return strings.HasPrefix(fields.String(item, "name"), "kube-api-access-") }
+	fields.DeleteItems(spec, "volumes", tokenVolume)
+	for _, container := range fields.Containers(spec) {
+		fields.DeleteItems(container, "volumeMounts", tokenVolume)
+	}
+	return nil
+}
+
+// keepTolerations retains those that the cluster added, as a Pod may lose none.
+func keepTolerations(body, current fields.Map) {
+	spec := fields.Ensure(body, "spec")
+	for _, kept := range fields.Objects(current, "spec", "tolerations") {
+		if !slices.ContainsFunc(fields.Objects(spec, "tolerations"), func(t fields.Map) bool { return reflect.DeepEqual(t, kept) }) {
+			fields.Append(spec, "tolerations", runtime.DeepCopyJSON(kept))
+		}
+	}
+}
