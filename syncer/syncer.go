@@ -16,6 +16,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/program/endpoints"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/program/version"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/syncer/internal/agent"
@@ -89,6 +90,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("the cluster's kubeconfig: %w", err)
 	}
+	cluster.ScheduleBy(schedule.From(ctx))
 	clusterID, err := cluster.ClusterID(ctx)
 	if ctx.Err() != nil {
 		return nil

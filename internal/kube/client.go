@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 )
 
 // The built-in resources that wsync itself works with.
@@ -53,7 +56,9 @@ type Client struct {
 	Dynamic dynamic.Interface
 	// Metadata lists, finds and watches only the metadata of objects.
 	Metadata *Client
-	raw      *rest.RESTClient
+	// Scheduler is nil outside the simulator. It is here for code that has no context.
+	Scheduler *schedule.Scheduler
+	raw       *rest.RESTClient
 }
 
 // New makes a client. It sends nothing yet.
@@ -88,6 +93,9 @@ func over(config *rest.Config, transport http.RoundTripper) (*Client, error) {
 	}
 	return &Client{Host: config.Host, Dynamic: dynamic.New(raw), raw: raw}, nil
 }
+
+// ScheduleBy sets Scheduler, before the client is first used.
+func (c *Client) ScheduleBy(s *schedule.Scheduler) { c.Scheduler, c.Metadata.Scheduler = s, s }
 
 // Ref addresses one object, or with no name a collection.
 type Ref struct {
@@ -240,8 +248,8 @@ func (c *Client) ReplaceEach(ctx context.Context, resource schema.GroupVersionRe
 		Value any    `json:"value"`
 	}
 	operations := []operation{{"replace", "/metadata/resourceVersion", obj.GetResourceVersion()}}
-	for pointer, value := range values {
-		operations = append(operations, operation{"add", pointer, value})
+	for _, pointer := range slices.Sorted(maps.Keys(values)) {
+		operations = append(operations, operation{"add", pointer, values[pointer]})
 	}
 	return c.Patch(ctx, RefTo(resource, obj), types.JSONPatchType, operations, metav1.PatchOptions{}, subresource...)
 }

@@ -79,7 +79,7 @@ func (c *Catalog) Define(ctx context.Context, served []apis.API, keep string) (*
 		definition.source += fmt.Sprint(custom.GetUID(), custom.GetGeneration())
 	}
 
-	c.mu.Lock()
+	c.cluster.Scheduler.Lock(&c.mu)
 	defer c.mu.Unlock()
 	if known := c.entries[entryKey{resource, keep}]; known != nil && known.source == definition.source {
 		return known, nil

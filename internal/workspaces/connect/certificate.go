@@ -14,6 +14,8 @@ import (
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/client-go/rest"
+
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 )
 
 const probeTimeout = 5 * time.Second
@@ -92,7 +94,7 @@ func handshake(ctx context.Context, server string, config *tls.Config) (*tls.Con
 		return nil, err
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, DisableKeepAlives: true}
-	reply, err := transport.RoundTrip(request)
+	reply, err := schedule.From(ctx).Transport(transport).RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -143,12 +143,7 @@ func (a *Agent) serveBinding(ctx context.Context, name string) {
 	var current wiring
 	stop := func() {}
 	defer func() { stop() }()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-changed:
-		}
+	for changed.Wait(ctx, "binding") {
 		obj := a.bindings.Get("", name)
 		if obj == nil {
 			continue // it is about to be taken from this replica
@@ -185,14 +180,4 @@ func (a *Agent) inService() []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/program/version"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
@@ -28,6 +31,10 @@ const (
 	// workspaceInFlight bounds the requests to one workspace.
 	workspaceInFlight = 32
 )
+
+func newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: firstRetry, Factor: 2, Cap: lastRetry, Steps: math.MaxInt}
+}
 
 // connection is one spec of a binding with one kubeconfig. It runs an engine
 // whenever the workspace is the one on record.
@@ -72,14 +79,15 @@ func (c *connection) start(ctx context.Context) {
 	var done sync.WaitGroup
 	c.stop = func() { cancel(); done.Wait() }
 	done.Go(func() {
+		schedule.From(ctx).Yield("start", "connection")
 		c.startRetiring(ctx, &done)
-		for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+		for retries := newBackoff(); ; {
 			err := c.connect(ctx)
 			if ctx.Err() != nil {
 				return
 			}
 			c.update(func(s *connectionState) { s.engine, s.contact = nil, err })
-			if !sleep(ctx, delay) {
+			if !schedule.Sleep(ctx, "connection", retries.Step()) {
 				return
 			}
 		}
@@ -93,6 +101,7 @@ func (c *connection) connect(parent context.Context) error {
 	defer end(nil)
 	binding := c.renderer.Binding
 	config := rest.CopyConfig(c.rest)
+	schedule.From(ctx).Route(config)
 	config.UserAgent = version.AgentUserAgent()
 	traffic.Limit(config, c.config.QPS, c.config.Burst)
 	config.Wrap(traffic.WorkspaceGate(workspaceInFlight, c.config.Metrics.Throttled("workspace")).Wrap)
@@ -101,6 +110,7 @@ func (c *connection) connect(parent context.Context) error {
 	if err != nil {
 		return err
 	}
+	workspace.ScheduleBy(schedule.From(ctx))
 	if err := cmp.Or(token.Load(ctx), c.keeper.Reload(ctx)); err != nil {
 		return err
 	}
@@ -150,16 +160,17 @@ func (c *connection) newEngine(ctx context.Context, workspace *kube.Client, moni
 }
 
 func (c *connection) keepBeating(ctx context.Context, monitor *heartbeat.Monitor, token *credentials.Token) {
+	schedule.From(ctx).Yield("start", "heartbeat")
 	var err error
 	for {
-		wait := c.config.HeartbeatInterval
+		pause := c.config.HeartbeatInterval
 		if err == nil {
 			c.metrics.Beat()
 			c.renew(ctx, token, monitor.Workspace)
 		} else {
-			wait = min(wait, lastRetry)
+			pause = min(pause, lastRetry)
 		}
-		if !sleep(ctx, wait) {
+		if !schedule.Sleep(ctx, "heartbeat", pause) {
 			return
 		}
 		err = monitor.Beat(ctx)

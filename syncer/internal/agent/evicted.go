@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -21,6 +22,7 @@ const evictionPatience = 10 * time.Second
 // freeEvictedPods keeps a node's drain from waiting for a workspace. The record
 // then stands in for the Pod's copy as proof that it must not start again.
 func (r *runner) freeEvictedPods(ctx context.Context) {
+	schedule.From(ctx).Yield("start", "evicted pods")
 	pods, release := r.cluster.Made(kube.Pods)
 	defer release()
 	begun := time.Now() // a deletion from before then is as new to the engine

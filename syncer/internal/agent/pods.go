@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
@@ -53,7 +54,7 @@ func (a *Agent) leadWebhook(ctx context.Context) {
 	}
 	for {
 		err := webhook.Unregister(ctx, a.config.Cluster, a.config.WebhookName)
-		if err == nil || !sleep(ctx, lastRetry) {
+		if err == nil || !schedule.Sleep(ctx, "webhook", lastRetry) {
 			return
 		}
 		a.config.Log.Warn("cannot make sure that no webhook is registered", "cause", a.config.Cluster.Explain("cluster", err))

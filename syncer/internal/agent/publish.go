@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
@@ -26,13 +27,8 @@ const (
 // errStarting means that there is nothing to report yet.
 var errStarting = errors.New("starting")
 
-func (r *runner) keepPublishing(ctx context.Context, due wake.Signal, publish func(context.Context) error) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-due:
-		}
+func (r *runner) keepPublishing(ctx context.Context, name string, due wake.Signal, publish func(context.Context) error) {
+	for due.Wait(ctx, name) {
 		pause, err := publishInterval, publish(ctx)
 		if errors.Is(err, errStarting) {
 			pause = startingPoll
@@ -42,7 +38,7 @@ func (r *runner) keepPublishing(ctx context.Context, due wake.Signal, publish fu
 		if err != nil {
 			due.Raise()
 		}
-		if !sleep(ctx, pause) {
+		if !schedule.Sleep(ctx, name, pause) {
 			return
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
@@ -44,15 +45,16 @@ func (c *connection) startRetiring(ctx context.Context, tasks *sync.WaitGroup) {
 	for _, resource := range pending {
 		tasks.Go(func() {
 			firstTry := sync.OnceFunc(func() { tried <- struct{}{} })
-			for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+			for retries := newBackoff(); ; {
 				done := c.tryRetiring(ctx, resource.Name)
 				firstTry()
-				if done || !sleep(ctx, delay) {
+				if done || !schedule.Sleep(ctx, resource.Name, retries.Step()) {
 					return
 				}
 			}
 		})
 	}
+	defer schedule.From(ctx).Yield("wake", "connection")
 	patience := time.After(retirePatience)
 	for range pending {
 		select {
@@ -119,7 +121,7 @@ func (r *runner) retire(ctx context.Context, resource schema.GroupResource, tell
 		case err != nil:
 			failed = cmp.Or(failed, err)
 			tell(failed)
-			if !sleep(ctx, firstRetry) { // spares a server that is in trouble
+			if !schedule.Sleep(ctx, resource.String(), firstRetry) { // spares a server that is in trouble
 				return failed
 			}
 		}

@@ -67,8 +67,8 @@ func (r *runner) run(ctx context.Context, w wiring) {
 	defer r.reporters.Delete(r)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { r.keepPublishing(ctx, r.bindingDue, r.publishBinding) })
-	tasks.Go(func() { r.keepPublishing(ctx, r.targetDue, r.publishTarget) })
+	tasks.Go(func() { r.keepPublishing(ctx, "binding status", r.bindingDue, r.publishBinding) })
+	tasks.Go(func() { r.keepPublishing(ctx, "target status", r.targetDue, r.publishTarget) })
 	if w.syncsPods {
 		tasks.Go(func() { r.freeEvictedPods(ctx) })
 	}
@@ -84,13 +84,8 @@ func (r *runner) run(ctx context.Context, w wiring) {
 		}
 	}})()
 	defer r.replaceConnection(ctx, nil)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-inputsChanged:
-			r.configure(ctx, w, secrets)
-		}
+	for inputsChanged.Wait(ctx, "runner") {
+		r.configure(ctx, w, secrets)
 	}
 }
 

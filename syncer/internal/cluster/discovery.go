@@ -32,7 +32,7 @@ type schemaPaths struct {
 }
 
 func (c *Cluster) ask(ctx context.Context, question func(*apis.Survey) ([]apis.API, error)) ([]apis.API, error) {
-	c.surveyMu.Lock()
+	c.Client.Scheduler.Lock(&c.surveyMu)
 	defer c.surveyMu.Unlock()
 	if time.Since(c.surveyedAt) > surveyMaxAge {
 		survey, err := apis.LookStrictly(ctx, c.Client)

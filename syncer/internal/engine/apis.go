@@ -12,6 +12,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 )
 
@@ -68,10 +69,12 @@ func (e *Engine) followAPIs(ctx context.Context) {
 		delay = min(2*delay, surveyWhenBroken)
 		select {
 		case <-ctx.Done():
-			return
 		case <-time.After(wait):
 		case <-e.resurvey:
 			delay = surveyAfterChange
+		}
+		if !schedule.Woke(ctx, "discovery") {
+			return
 		}
 	}
 }

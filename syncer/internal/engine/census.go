@@ -28,7 +28,7 @@ func (e *Engine) takeCensus() decide.Census {
 	if len(kinds) < len(e.Renderer.Resources) || !listsSettled(kinds) {
 		return decide.Counting
 	}
-	e.census.mu.Lock()
+	e.Workspace.Scheduler.Lock(&e.census.mu)
 	defer e.census.mu.Unlock()
 	if time.Since(e.census.takenAt) > censusMaxAge {
 		missing, copies := 0, 0

@@ -17,13 +17,8 @@ import (
 func (e *Engine) followChanges(ctx context.Context, tasks *scope) {
 	targetLost := wake.New()
 	tasks.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-targetLost:
-				_ = e.Monitor.Check(ctx) // its observer ends the engine
-			}
+		for targetLost.Wait(ctx, "lost target") {
+			_ = e.Monitor.Check(ctx) // its observer ends the engine
 		}
 	})
 	follow := func(cache *informer.Informer, object func(informer.Event)) {

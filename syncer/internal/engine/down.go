@@ -128,7 +128,7 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 		if err := o.awaitWebhook(ctx); err != nil {
 			return false, err
 		}
-		o.claiming.starts.RLock()
+		o.Workspace.Scheduler.RLock(&o.claiming.starts)
 		defer o.claiming.starts.RUnlock()
 		if err := o.mayStart(ctx); err != nil {
 			return false, err

@@ -5,7 +5,6 @@ package engine
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -107,6 +106,7 @@ func New(config Config) *Engine {
 		resurvey:  wake.New(),
 		kindByKey: map[schema.GroupResource]*kind{},
 	}
+	e.waits.scheduler, e.ordering.verdicts.scheduler = e.Workspace.Scheduler, e.Workspace.Scheduler
 	e.proofs.due = wake.New()
 	e.namespaceQueue = queue.New(4, e.syncNamespace)
 	e.claiming.queue = queue.New(1, e.syncClaim)
@@ -181,15 +181,23 @@ func (s *scope) close() {
 }
 
 func (e *Engine) kind(resource schema.GroupResource) *kind {
+	e.Workspace.Scheduler.Yield("read", "resources")
 	e.kindsMu.RLock()
 	defer e.kindsMu.RUnlock()
 	return e.kindByKey[resource]
 }
 
 func (e *Engine) kinds() []*kind {
+	e.Workspace.Scheduler.Yield("read", "resources")
 	e.kindsMu.RLock()
 	defer e.kindsMu.RUnlock()
-	return slices.Collect(maps.Values(e.kindByKey))
+	all := make([]*kind, 0, len(e.kindByKey))
+	for _, resource := range e.Renderer.Resources {
+		if k := e.kindByKey[resource]; k != nil {
+			all = append(all, k)
+		}
+	}
+	return all
 }
 
 // key returns the key of an object in the workspace.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/internal/workspaces/guards"
@@ -82,12 +83,14 @@ func (e *Engine) proveGuards(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
-			return
 		case <-e.proofs.due:
 		case <-again:
 			if e.proofs.subject.Load().MayNotInstall {
 				e.resurvey.Raise() // `wsync bind` may have granted the right since
 			}
+		}
+		if !schedule.Woke(ctx, "guards") {
+			return
 		}
 		proved := e.Monitor.Keeper.Record().ProvedGuards
 		round, err := prover.Prove(ctx, *e.proofs.subject.Load(), proved)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/syncer/internal/packed"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
@@ -153,6 +154,8 @@ func (m *memos) set(key report.Key, value memo) {
 
 // waits notes which objects wait for which other, and why that one is not there.
 type waits struct {
+	scheduler *schedule.Scheduler
+
 	mu      sync.Mutex
 	waiters map[report.Key]map[report.Key]func(report.Key) // by what they wait for
 	awaited map[report.Key]report.Key
@@ -193,7 +196,7 @@ func (w *waits) clear(waiter report.Key) {
 func (w *waits) wake(dependency report.Key) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for waiter, wake := range w.waiters[dependency] {
+	for waiter, wake := range schedule.Range(w.scheduler, w.waiters[dependency]) {
 		wake(waiter)
 	}
 }

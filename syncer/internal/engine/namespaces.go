@@ -160,7 +160,7 @@ func (e *Engine) createNamespace(ctx context.Context, desired *unstructured.Unst
 		return cmp.Or(e.inCluster(err), waiting("the binding, which is being removed"))
 	}
 	if limit := e.binding.Spec.Namespaces.Max; limit != nil {
-		e.mapping.Lock()
+		e.Workspace.Scheduler.Lock(&e.mapping)
 		defer e.mapping.Unlock()
 		existing, err := e.Cluster.Client.Metadata.List(ctx, kube.Ref{Resource: kube.Namespaces}, metav1.ListOptions{LabelSelector: marks.Selector(e.binding.Name)})
 		if err != nil {

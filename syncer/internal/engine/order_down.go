@@ -86,7 +86,10 @@ func (o *object) exemptFromOrder(body *unstructured.Unstructured) bool {
 // judge returns the verdict on an object, from the caches.
 func (e *Engine) judge(id order.ID) *verdict {
 	v := e.ordering.verdicts.of(id)
-	v.once.Do(func() {
+	e.Workspace.Scheduler.Lock(&v.judging)
+	defer v.judging.Unlock()
+	if !v.judged {
+		v.judged = true
 		v.state.Why = "cannot be judged; the agent's log has more" // stays after a panic
 		facts := e.healthFacts(id)
 		v.state, v.edition = e.Renderer.Health.Judge(facts), edition(facts.Original)
@@ -94,7 +97,7 @@ func (e *Engine) judge(id order.ID) *verdict {
 			// It may have run in another cluster, and be pruned while this agent is away.
 			e.noteOutcome(id, true)
 		}
-	})
+	}
 	return v
 }
 

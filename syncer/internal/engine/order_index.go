@@ -108,7 +108,7 @@ func (k *kind) indexOriginal(event informer.Event) {
 
 // enter gives an original the place that it has in the cache.
 func (k *kind) enter(id order.ID) {
-	k.ordering.indexing.Lock()
+	k.Workspace.Scheduler.Lock(&k.ordering.indexing)
 	defer k.ordering.indexing.Unlock()
 	graph, verdicts := &k.ordering.originals, &k.ordering.verdicts
 	var place order.Place
@@ -140,7 +140,7 @@ func (k *kind) indexCopy(event informer.Event) {
 	placed := !k.place(event.Old, id.Namespace).Empty() || !k.place(event.New, id.Namespace).Empty()
 	if placed && k.Mapper.Namespace(id.Namespace) == obj.GetNamespace() {
 		// The cache is shared, and what it had at first may be told after a later change.
-		k.ordering.indexing.Lock()
+		k.Workspace.Scheduler.Lock(&k.ordering.indexing)
 		k.ordering.copies.Set(id, k.place(k.copies.Get(obj.GetNamespace(), id.Name), id.Namespace))
 		k.ordering.indexing.Unlock()
 	}

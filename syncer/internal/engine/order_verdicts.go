@@ -3,6 +3,7 @@ package engine
 import (
 	"sync"
 
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/order"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
@@ -11,6 +12,8 @@ import (
 // it may have changed, and then wakes those that wait for it. So a wave is judged
 // once, and not once for each member of the next.
 type verdicts struct {
+	scheduler *schedule.Scheduler
+
 	mu   sync.Mutex // also guards each verdict's waiters and void
 	byID map[order.ID]*verdict
 }
@@ -19,8 +22,9 @@ type verdicts struct {
 var theGraph order.ID
 
 type verdict struct {
-	once  sync.Once // sets state and edition
-	state order.State
+	judging sync.Mutex // guards judged, and the setting of state and edition
+	judged  bool
+	state   order.State
 	// edition is that of the original that was judged.
 	edition string
 
@@ -67,7 +71,7 @@ func (vs *verdicts) void(id order.ID) {
 func (vs *verdicts) voidAll() {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	for id := range vs.byID {
+	for id := range schedule.Range(vs.scheduler, vs.byID) {
 		vs.drop(id)
 	}
 }
@@ -76,7 +80,7 @@ func (vs *verdicts) drop(id order.ID) {
 	if v := vs.byID[id]; v != nil {
 		delete(vs.byID, id)
 		v.void = true
-		for waiter, wake := range v.waiters {
+		for waiter, wake := range schedule.Range(vs.scheduler, v.waiters) {
 			wake(waiter)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 )
 
@@ -37,7 +38,7 @@ func (e *Engine) staleSince(target string) time.Time {
 // readPeers returns the heartbeats, and has all looked at again if one has lapsed
 // or returned.
 func (e *Engine) readPeers(ctx context.Context) (heartbeat.Lapses, error) {
-	e.peers.mu.Lock()
+	e.Workspace.Scheduler.Lock(&e.peers.mu)
 	defer e.peers.mu.Unlock()
 	if time.Since(e.peers.readAt) > peersMaxAge {
 		lapses, err := e.Monitor.Peers(ctx)
@@ -57,16 +58,16 @@ func (e *Engine) readPeers(ctx context.Context) (heartbeat.Lapses, error) {
 func (e *Engine) followPeers(ctx context.Context) {
 	select {
 	case <-ctx.Done():
-		return
 	case <-e.peers.wanted:
+	}
+	if !schedule.Woke(ctx, "peers") {
+		return
 	}
 	e.tasks.Go(func() { e.copyStatuses.Run(ctx) })
 	for {
 		_, _ = e.readPeers(ctx) // the heartbeat reports an outage
-		select {
-		case <-ctx.Done():
+		if !schedule.Sleep(ctx, "peers", e.Monitor.Interval) {
 			return
-		case <-time.After(e.Monitor.Interval):
 		}
 	}
 }

@@ -161,7 +161,7 @@ func (e *Engine) storeClaim(ctx context.Context, key report.Key, original *unstr
 	var unwatched []string
 	if slices.Contains(namespace.Claim, e.me()) {
 		before := e.kinds()
-		e.claiming.starts.Lock()
+		e.Workspace.Scheduler.Lock(&e.claiming.starts)
 		running, err := e.runsUnderWay(key, func(k *kind) ([]*unstructured.Unstructured, error) {
 			return listAll(ctx, e.Cluster.Client, kube.Ref{Resource: k.cluster.Resource, Namespace: key.ClusterNamespace})
 		})

@@ -41,7 +41,7 @@ func (k *Keeper) Record() record.Record { return *k.current.Load() }
 
 // Reload reads the record again, which `wsync release` may have changed.
 func (k *Keeper) Reload(ctx context.Context) error {
-	k.mu.Lock()
+	k.cluster.Scheduler.Lock(&k.mu)
 	defer k.mu.Unlock()
 	return k.load(ctx)
 }
@@ -66,7 +66,7 @@ func (k *Keeper) load(ctx context.Context) error {
 // Update changes the record and saves it.
 func (k *Keeper) Update(ctx context.Context, change func(*record.Record)) error {
 	ctx = traffic.Unqueued(ctx)
-	k.mu.Lock()
+	k.cluster.Scheduler.Lock(&k.mu)
 	defer k.mu.Unlock()
 	if k.stale {
 		if err := k.load(ctx); err != nil {

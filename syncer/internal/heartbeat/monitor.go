@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/stored/record"
@@ -71,11 +72,16 @@ func NewMonitor(config Config) *Monitor {
 }
 
 func (m *Monitor) share(ctx context.Context, r *round, do func() error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	arrived := r.begun.Load()
 	select {
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()
 	case <-ctx.Done():
+	}
+	if !schedule.Woke(ctx, "heartbeat check") {
 		return ctx.Err()
 	}
 	if r.finished > arrived {

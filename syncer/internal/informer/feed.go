@@ -4,16 +4,18 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 )
 
 // This file does the work of client-go's reflector, which has three goroutines for
@@ -33,6 +35,7 @@ const (
 // Run fills the cache and keeps it current until ctx ends. Failures are reported
 // through Health.
 func (i *Informer) Run(ctx context.Context) {
+	i.scheduler.Yield("start", i.name)
 	if i.source.Within == nil {
 		i.feed(ctx)
 	}
@@ -53,27 +56,29 @@ func (i *Informer) feed(ctx context.Context) {
 			version, err = i.watch(ctx, version)
 		}
 		if err != nil {
-			retries.wait(ctx, err)
+			select {
+			case <-ctx.Done():
+			case <-time.After(retries.next(i.scheduler, err)):
+			}
+			i.scheduler.Yield("wake", i.name)
 		}
 	}
 }
 
 type backoff struct {
-	pause    time.Duration
+	pauses   wait.Backoff
 	failedAt time.Time
 }
 
-// wait pauses after a failure, for at least as long as the server has asked.
-func (b *backoff) wait(ctx context.Context, cause error) {
+// next returns the pause after a failure, which is at least as long as the server has asked.
+func (b *backoff) next(scheduler *schedule.Scheduler, cause error) time.Duration {
 	if time.Since(b.failedAt) > calmTime {
-		b.pause = 0
+		b.pauses = wait.Backoff{Duration: firstRetry, Factor: 2, Cap: lastRetry, Steps: math.MaxInt}
 	}
-	b.pause, b.failedAt = min(max(2*b.pause, firstRetry), lastRetry), time.Now()
+	b.failedAt = time.Now()
+	pause := b.pauses.Step()
 	asked, _ := apierrors.SuggestsClientDelay(cause)
-	select {
-	case <-ctx.Done():
-	case <-time.After(max(b.pause+rand.N(b.pause/2), min(time.Duration(asked)*time.Second, watchTime))):
-	}
+	return max(pause+scheduler.Jitter(pause/2), min(time.Duration(asked)*time.Second, watchTime))
 }
 
 func (i *Informer) options() metav1.ListOptions {
@@ -116,7 +121,7 @@ var errEndedEarly = errors.New("the watch has ended early")
 // watch follows the changes after a version until the watch ends. It returns the
 // version from which to go on, or "" if that takes a list.
 func (i *Informer) watch(ctx context.Context, version string) (string, error) {
-	begun, timeout := time.Now(), (watchTime + rand.N(watchTime)).Truncate(time.Second)
+	begun, timeout := time.Now(), (watchTime + i.scheduler.Jitter(watchTime)).Truncate(time.Second)
 	// The server should end the watch; the deadline is for one that has stalled.
 	ctx, cancel := context.WithTimeout(ctx, timeout+kube.RequestTimeout)
 	defer cancel()

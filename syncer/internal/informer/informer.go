@@ -7,12 +7,14 @@ package informer
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 )
 
 // Source says what an informer caches. The functions are optional.
@@ -86,6 +88,9 @@ type Handler struct {
 type Informer struct {
 	source Source
 	met    met
+	// scheduler is nil outside the simulator, whose trace calls this cache name.
+	scheduler *schedule.Scheduler
+	name      string
 
 	mu       sync.RWMutex
 	objects  table
@@ -95,7 +100,11 @@ type Informer struct {
 
 // New makes an informer that is empty until it runs.
 func New(source Source) *Informer {
-	return &Informer{source: source, objects: table{}}
+	i := &Informer{source: source, objects: table{}}
+	if source.Client != nil && source.Client.Scheduler != nil {
+		i.scheduler, i.name = source.Client.Scheduler, strings.TrimSpace(source.Side+" "+source.Ref.String()+source.LabelSelector)
+	}
+	return i
 }
 
 func (i *Informer) setErr(err error) {
@@ -106,6 +115,7 @@ func (i *Informer) setErr(err error) {
 	}
 	i.mu.Unlock()
 	if changed {
+		i.scheduler.Yield("notify", i.name)
 		notifyHealth(handlers)
 	}
 }
@@ -120,6 +130,7 @@ func notifyHealth(handlers []*Handler) {
 
 // Health returns the cache's present state.
 func (i *Informer) Health() Health {
+	i.scheduler.Yield("read health", i.name)
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	return i.health
@@ -138,8 +149,8 @@ func (i *Informer) AwaitListed(ctx context.Context) error {
 	check()
 	select {
 	case <-listed:
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	i.scheduler.Yield("wake", i.name)
+	return ctx.Err()
 }

@@ -2,7 +2,6 @@ package informer
 
 import (
 	"iter"
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -10,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/syncer/internal/packed"
 )
 
@@ -67,23 +67,30 @@ func (t table) set(namespace, name string, e entry) {
 }
 
 func (i *Informer) entry(namespace, name string) entry {
+	i.scheduler.Yield("read", i.name)
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	return i.objects[namespace][name]
 }
 
 func (i *Informer) entriesIn(namespace string) []entry {
+	i.scheduler.Yield("read", i.name)
 	i.mu.RLock()
 	defer i.mu.RUnlock()
-	return slices.AppendSeq(make([]entry, 0, len(i.objects[namespace])), maps.Values(i.objects[namespace]))
+	all := make([]entry, 0, len(i.objects[namespace]))
+	for _, e := range schedule.Range(i.scheduler, i.objects[namespace]) {
+		all = append(all, e)
+	}
+	return all
 }
 
 func (i *Informer) entriesOf(binding string) []entry {
+	i.scheduler.Yield("read", i.name)
 	i.mu.RLock()
 	defer i.mu.RUnlock()
 	var all []entry
-	for _, entries := range i.objects {
-		for _, e := range entries {
+	for _, entries := range schedule.Range(i.scheduler, i.objects) {
+		for _, e := range schedule.Range(i.scheduler, entries) {
 			if e.of(binding) {
 				all = append(all, e)
 			}
@@ -143,12 +150,14 @@ func metadata(entries []entry) iter.Seq[*unstructured.Unstructured] {
 // Subscribe tells handler of what is cached now, as backlog, and of every later
 // change. A call may still be under way when cancel returns.
 func (i *Informer) Subscribe(handler Handler) (cancel func()) {
+	i.scheduler.Yield("subscribe", i.name)
 	i.mu.Lock()
 	i.handlers = append(slices.Clone(i.handlers), &handler)
 	listed := i.health.Listed()
 	i.mu.Unlock()
 	if handler.Object != nil {
 		for _, e := range i.entriesOf(handler.Binding) {
+			i.scheduler.Yield("notify", i.name)
 			handler.Object(Event{New: e.object(), Backlog: true})
 		}
 	}
@@ -165,7 +174,7 @@ func (i *Informer) Subscribe(handler Handler) (cancel func()) {
 // change is an Event that has not been unpacked.
 type change struct{ old, next entry }
 
-func (c change) notify(handlers []*Handler, backlog bool) {
+func (i *Informer) notify(c change, handlers []*Handler, backlog bool) {
 	var event Event
 	for _, handler := range handlers {
 		if handler.Object == nil || !c.old.of(handler.Binding) && !c.next.of(handler.Binding) {
@@ -174,6 +183,7 @@ func (c change) notify(handlers []*Handler, backlog bool) {
 		if event.Object() == nil {
 			event = Event{Old: c.old.object(), New: c.next.object(), Backlog: backlog}
 		}
+		i.scheduler.Yield("notify", i.name)
 		handler.Object(event)
 	}
 }
@@ -184,7 +194,7 @@ func (i *Informer) update(obj *unstructured.Unstructured) {
 	if next != (entry{}) {
 		next = entry{obj: obj, binding: next.binding} // it need not be unpacked
 	}
-	change{old, next}.notify(handlers, false)
+	i.notify(change{old, next}, handlers, false)
 }
 
 func (i *Informer) remove(obj *unstructured.Unstructured) {
@@ -192,7 +202,7 @@ func (i *Informer) remove(obj *unstructured.Unstructured) {
 		i.source.Witness(obj)
 	}
 	old, handlers := i.swap(obj, entry{})
-	change{old: old}.notify(handlers, false)
+	i.notify(change{old: old}, handlers, false)
 }
 
 func (i *Informer) swap(named *unstructured.Unstructured, next entry) (old entry, handlers []*Handler) {
@@ -221,22 +231,23 @@ func (i *Informer) replace(listed table) {
 	i.objects, i.health.ListedAt = listed, time.Now()
 	i.mu.Unlock()
 
+	i.scheduler.Yield("notify of a list", i.name)
 	for _, handler := range handlers {
 		if handler.Listing != nil {
 			defer handler.Listing()()
 		}
 	}
-	for namespace, entries := range listed {
-		for name, next := range entries {
+	for namespace, entries := range schedule.Range(i.scheduler, listed) {
+		for name, next := range schedule.Range(i.scheduler, entries) {
 			if old := before[namespace][name]; old != next {
-				change{old, next}.notify(handlers, true)
+				i.notify(change{old, next}, handlers, true)
 			}
 		}
 	}
-	for namespace, entries := range before {
-		for name, old := range entries {
+	for namespace, entries := range schedule.Range(i.scheduler, before) {
+		for name, old := range schedule.Range(i.scheduler, entries) {
 			if _, kept := listed[namespace][name]; !kept {
-				change{old: old}.notify(handlers, true)
+				i.notify(change{old: old}, handlers, true)
 			}
 		}
 	}

@@ -6,10 +6,14 @@ package queue
 
 import (
 	"context"
-	"math/rand/v2"
+	"fmt"
+	"math"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/syncer/internal/traffic"
 )
 
@@ -50,7 +54,9 @@ type entry struct {
 	waiting  lane
 	running  bool
 	failures int
-	timer    *time.Timer
+	// backoff is nil unless the last try failed.
+	backoff *wait.Backoff
+	timer   *time.Timer
 	// retry is the least lane for it, while it is being tried again.
 	retry lane
 	// addedAt is when the oldest change that is not dealt with came, and nextAt when
@@ -183,16 +189,20 @@ func (q *Queue[K]) Idle() bool {
 
 // Run works until ctx ends, and returns when the work under way has.
 func (q *Queue[K]) Run(ctx context.Context) {
+	scheduler := schedule.From(ctx)
+	scheduler.Yield("start", "queue")
 	q.mu.Lock()
 	q.ctx = ctx
 	q.hireForAll()
 	q.mu.Unlock()
 
 	<-ctx.Done()
+	scheduler.Yield("stop", "queue")
 	q.mu.Lock()
 	q.ctx = nil
 	q.mu.Unlock()
 	q.done.Wait()
+	scheduler.Yield("wake", "queue")
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -206,12 +216,22 @@ func (q *Queue[K]) Run(ctx context.Context) {
 func (q *Queue[K]) serve(ctx context.Context) {
 	var contexts [live + 1]context.Context
 	contexts[live], contexts[backlog] = q.traffic.Contexts(ctx)
+	scheduler := schedule.From(ctx)
 	for {
+		scheduler.Yield("take", "queue")
 		key, from := q.take(ctx)
 		if from == none {
 			return
 		}
-		q.finish(key, from, q.work(contexts[from], key))
+		yield(scheduler, "work", key)
+		q.finish(scheduler, key, from, q.work(contexts[from], key))
+	}
+}
+
+// yield prints the key only in the simulator.
+func yield[K comparable](scheduler *schedule.Scheduler, action string, key K) {
+	if scheduler != nil {
+		scheduler.Yield(action, fmt.Sprint(key))
 	}
 }
 
@@ -236,7 +256,7 @@ func (q *Queue[K]) take(ctx context.Context) (key K, from lane) {
 	return key, none
 }
 
-func (q *Queue[K]) finish(key K, from lane, result Result) {
+func (q *Queue[K]) finish(scheduler *schedule.Scheduler, key K, from lane, result Result) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	e := q.entries[key]
@@ -247,13 +267,16 @@ func (q *Queue[K]) finish(key K, from lane, result Result) {
 	}
 	delay := result.After
 	if result.Retry {
-		backoff := min(firstRetry<<min(e.failures, 16), lastRetry)
-		if backoff -= rand.N(backoff / 4); delay <= 0 || backoff < delay {
+		if e.backoff == nil {
+			e.backoff = &wait.Backoff{Duration: firstRetry, Factor: 2, Cap: lastRetry, Steps: math.MaxInt}
+		}
+		backoff := e.backoff.Step()
+		if backoff -= scheduler.Jitter(backoff / 4); delay <= 0 || backoff < delay {
 			delay = backoff
 		}
 		e.failures++
 	} else {
-		e.failures, e.addedAt = 0, e.nextAt
+		e.failures, e.backoff, e.addedAt = 0, nil, e.nextAt
 	}
 	if e.retry, e.nextAt = none, (time.Time{}); result.Retry && e.failures <= liveRetries {
 		e.retry = from
@@ -263,7 +286,10 @@ func (q *Queue[K]) finish(key K, from lane, result Result) {
 		e.waiting = max(e.waiting, e.retry)
 		q.lanes[e.waiting] = append(q.lanes[e.waiting], key)
 	case delay > 0:
-		e.timer = time.AfterFunc(delay, func() { q.AddBacklog(key) })
+		e.timer = time.AfterFunc(delay, func() {
+			yield(scheduler, "timer", key)
+			q.AddBacklog(key)
+		})
 	default:
 		delete(q.entries, key)
 	}
