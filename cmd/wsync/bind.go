@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -11,10 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
 
 	"github.com/wsync-dev/wsync/cmd/internal/admin"
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/workspaces/bind"
+	"github.com/wsync-dev/wsync/workspaces/bind"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -38,16 +42,16 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
   wsync bind team-a --print workspace`,
 		Args: oneBinding,
 	}
-	var request bind.Request
+	var options bind.Options
 	workspace, cluster, flags := workspaceFlags(cmd), serverFlags(cmd, "to-", "cluster"), cmd.Flags()
-	flags.StringVar(&request.Target, "sync-target-name", "", `the cluster's name in the workspace (default "default")`)
-	flags.StringSliceVar(&request.Resources, "resources", nil, "resources to sync besides the defaults, as plural.group")
-	flags.StringSliceVar(&request.Presets, "preset", nil, "add the resources and settings for tekton or argo-workflows")
-	flags.StringVar(&request.NamespaceSelector, "namespace-selector", "", "sync only the namespaces with these labels")
+	flags.StringVar(&options.Target, "sync-target-name", "", `the cluster's name in the workspace (default "default")`)
+	flags.StringSliceVar(&options.Resources, "resources", nil, "resources to sync besides the defaults, as plural.group")
+	flags.StringSliceVar(&options.Presets, "preset", nil, "add the resources and settings for tekton or argo-workflows")
+	flags.StringVar(&options.NamespaceSelector, "namespace-selector", "", "sync only the namespaces with these labels")
 	namespaceNaming := choiceFlag(cmd, "namespace-naming", "", "Hashed, or Same for a cluster with one tenant (default Hashed)",
 		string(v1alpha1.NamespaceNamingHashed), string(v1alpha1.NamespaceNamingSame))
-	flags.BoolVar(&request.Repoint, "repoint", false, "let a binding that exists follow its workspace to another URL")
-	flags.StringVar(&request.GatewayURL, "gateway", "", "URL of a wsync gateway; turns on the tunnel for kubectl logs, exec and port-forward")
+	flags.BoolVar(&options.Repoint, "repoint", false, "let a binding that exists follow its workspace to another URL")
+	flags.StringVar(&options.GatewayURL, "gateway", "", "URL of a wsync gateway; turns on the tunnel for kubectl logs, exec and port-forward")
 	gatewayCA := flags.String("gateway-ca-file", "", "CA that verifies the gateway (default the agent's system roots)")
 	output := flags.StringP("output", "o", "", "write the cluster's half, with its credentials, to this file (- for standard output) instead of applying it")
 	half := choiceFlag(cmd, "print", "", "print one half, workspace or cluster, without credentials and without contacting a server", "workspace", "cluster")
@@ -66,14 +70,14 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
 	})
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request.Name, request.NamespaceNaming = args[0], namespaceNaming.chosen
+		options.Name, options.NamespaceNaming = args[0], v1alpha1.NamespaceNaming(namespaceNaming.chosen)
 		ca, err := readCA("--gateway-ca-file", *gatewayCA)
 		if err != nil {
 			return err
 		}
-		request.GatewayCA = string(ca)
+		options.GatewayCA = ca
 		if half.chosen != "" {
-			return printHalf(cmd, request, half.chosen)
+			return printHalf(cmd, options, half.chosen)
 		}
 		config, err := workspace.config()
 		if err != nil {
@@ -82,9 +86,13 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
 		if _, err := os.Stat(filepath.Dir(*output)); err != nil {
 			return fmt.Errorf("--output cannot be written: %w", err)
 		}
+		var clusterConfig *rest.Config
 		var client *kube.Client
 		if *output == "" {
-			if client, err = cluster.client(); err != nil {
+			if clusterConfig, err = cluster.config(); err != nil {
+				return err
+			}
+			if client, err = cluster.clientFor(clusterConfig); err != nil {
 				return err
 			}
 			if client.Host == config.Host {
@@ -92,7 +100,7 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
 			}
 		}
 		done := working(cmd, "Binding")
-		result, err := bind.Bind(cmd.Context(), request, config, client)
+		result, err := bind.Bind(cmd.Context(), config, clusterConfig, options)
 		done()
 		if err != nil {
 			return err
@@ -101,15 +109,15 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
 			say(cmd.ErrOrStderr(), "warning: %s", warning)
 		}
 		if *output != "" {
-			return writeClusterHalf(cmd, *output, result.ClusterHalf)
+			return writeClusterHalf(cmd, *output, result.ClusterManifests)
 		}
-		say(cmd.OutOrStdout(), "Bound %s to %s as %q: target %q, %d resources.", config.Host, client.Host, request.Name, result.Binding.Spec.SyncTarget, len(result.Binding.Spec.Resources))
+		say(cmd.OutOrStdout(), "Bound %s to %s as %q: target %q, %d resources.", config.Host, client.Host, options.Name, result.Binding.Spec.SyncTarget, len(result.Binding.Spec.Resources))
 		if !*wait {
 			say(cmd.OutOrStdout(), "It syncs while `wsync agent` runs for the cluster; `wsync status` shows how.")
 			return nil
 		}
 		ready := func(h admin.Health) bool { return h.Ready == metav1.ConditionTrue }
-		if _, err := (admin.Wait{Server: client, Name: request.Name, Until: ready, Timeout: *timeout, Progress: sayWaiting(cmd)}).Run(cmd.Context()); err != nil {
+		if _, err := (admin.Wait{Server: client, Name: options.Name, Until: ready, Timeout: *timeout, Progress: sayWaiting(cmd)}).Run(cmd.Context()); err != nil {
 			return err
 		}
 		say(cmd.OutOrStdout(), "It is ready.")
@@ -126,23 +134,37 @@ func oneBinding(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func printHalf(cmd *cobra.Command, request bind.Request, half string) error {
-	plan, err := bind.NewPlan(request, nil)
-	switch {
-	case err != nil:
-		return err
-	case half == "workspace":
-		return bind.Print(cmd.OutOrStdout(), plan.WorkspaceHalf())
+func printHalf(cmd *cobra.Command, options bind.Options, half string) error {
+	list := bind.ClusterManifests
+	if half == "workspace" {
+		list = bind.WorkspaceManifests
 	}
-	return bind.Print(cmd.OutOrStdout(), plan.ClusterHalf(nil))
+	manifests, err := list(options)
+	if err != nil {
+		return err
+	}
+	return printManifests(cmd.OutOrStdout(), manifests)
 }
 
-func writeClusterHalf(cmd *cobra.Command, path string, manifests []bind.Manifest) error {
+func printManifests(w io.Writer, manifests []*unstructured.Unstructured) error {
+	for _, manifest := range manifests {
+		document, err := yaml.Marshal(manifest.Object)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "---\n%s", document); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeClusterHalf(cmd *cobra.Command, path string, manifests []*unstructured.Unstructured) error {
 	if path == "-" {
-		return bind.Print(cmd.OutOrStdout(), manifests)
+		return printManifests(cmd.OutOrStdout(), manifests)
 	}
 	var content bytes.Buffer
-	if err := bind.Print(&content, manifests); err != nil {
+	if err := printManifests(&content, manifests); err != nil {
 		return err
 	}
 	if err := writePrivate(path, content.Bytes()); err != nil {

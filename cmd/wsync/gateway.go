@@ -4,8 +4,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
-	"github.com/wsync-dev/wsync/internal/workspaces/gateway"
+	"github.com/wsync-dev/wsync/workspaces/gateway"
 )
 
 func gatewayCommand() *cobra.Command {
@@ -19,10 +20,11 @@ it passes each caller's on. Syncing does not depend on it.`,
       --tls-cert-file tls.crt --tls-private-key-file tls.key`,
 		Args: cobra.NoArgs,
 	}
+	var workspace rest.Config
 	var options gateway.Options
 	flags, startLog := cmd.Flags(), logFlag(cmd)
-	flags.StringVar(&options.WorkspaceURL, "workspace-url", "", "URL of kcp, without /clusters/PATH, or of the workspace's API server")
-	flags.StringVar(&options.WorkspaceCAFile, "workspace-ca-file", "", "CA that verifies it (default the system's roots)")
+	flags.StringVar(&workspace.Host, "workspace-url", "", "URL of kcp, without /clusters/PATH, or of the workspace's API server")
+	flags.StringVar(&workspace.CAFile, "workspace-ca-file", "", "CA that verifies it (default the system's roots)")
 	flags.StringVar(&options.Address, "bind-address", ":8443", "address for users and agents")
 	flags.StringVar(&options.CertFile, "tls-cert-file", "", "the gateway's certificate, which is read again when it is renewed")
 	flags.StringVar(&options.KeyFile, "tls-private-key-file", "", "its key")
@@ -37,7 +39,7 @@ it passes each caller's on. Syncing does not depend on it.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Log = startLog()
-		return gateway.Run(cmd.Context(), options)
+		return gateway.Run(cmd.Context(), &workspace, options)
 	}
 	cmd.AddCommand(gatewayKubeconfigCommand())
 	return cmd

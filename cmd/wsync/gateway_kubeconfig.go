@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/wsync-dev/wsync/internal/workspaces/gateway"
+	"github.com/wsync-dev/wsync/workspaces/gateway"
 )
 
 func gatewayKubeconfigCommand() *cobra.Command {
@@ -36,7 +36,7 @@ cannot pass through the gateway, where TLS ends.`,
 		if err != nil {
 			return err
 		}
-		kubeconfig, warnings, err := gateway.Kubeconfig(direct, namespace, args[0], ca)
+		kubeconfig, warnings, err := gateway.Kubeconfig(direct, gateway.KubeconfigOptions{URL: args[0], CA: ca, Namespace: namespace})
 		if err != nil {
 			return err
 		}

@@ -94,6 +94,10 @@ func (s *server) client() (*kube.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.clientFor(config)
+}
+
+func (s *server) clientFor(config *rest.Config) (*kube.Client, error) {
 	client, err := kube.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig for the %s cannot be used: %w", s.side, err)

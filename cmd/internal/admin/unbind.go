@@ -19,7 +19,8 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/stored/record"
-	"github.com/wsync-dev/wsync/internal/workspaces/bind"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
+	"github.com/wsync-dev/wsync/internal/workspaces/target"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -58,8 +59,8 @@ func (u *Unbinding) ownObjects(ctx context.Context) ([]Object, error) {
 		record.Ref(u.Binding),
 		{Resource: kube.Secrets, Namespace: secret.Namespace, Name: naming.RenewedToken(u.Binding.Name)},
 		{Resource: kube.Secrets, Namespace: secret.Namespace, Name: secret.Name},
-		{Resource: chart.ClusterRoleBindings, Name: bind.GrantName(u.Binding.Name)},
-		{Resource: chart.ClusterRoles, Name: bind.GrantName(u.Binding.Name)},
+		{Resource: chart.ClusterRoleBindings, Name: bindplan.GrantName(u.Binding.Name)},
+		{Resource: chart.ClusterRoles, Name: bindplan.GrantName(u.Binding.Name)},
 	} {
 		obj, err := u.cluster.Metadata.Find(ctx, ref)
 		if ref.Namespace == "" && u.cluster.LacksRight(ctx, err, "list", ref) {
@@ -155,25 +156,25 @@ func (u *Unbinding) delete(ctx context.Context, obj Object) error {
 
 // LeaveWorkspace removes the target, its mirrors and the agent's account from the workspace.
 func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) error {
-	target := u.Binding.Spec.SyncTarget
-	if target == "" {
+	name := u.Binding.Spec.SyncTarget
+	if name == "" {
 		return errors.New("the binding is gone, so its target is not known")
 	}
 	clusterID, err := u.cluster.ClusterID(ctx)
 	if err != nil {
 		return err
 	}
-	holder, err := bind.TargetHolder(ctx, workspace, target)
+	holder, err := target.Holder(ctx, workspace, name)
 	if err != nil {
 		return err
 	}
 	if holder != "" && holder != naming.Holder(clusterID, u.Binding.Name) {
-		return fmt.Errorf("the target %q is served by another cluster or binding (%s)", target, holder)
+		return fmt.Errorf("the target %q is served by another cluster or binding (%s)", name, holder)
 	}
 	if err := errors.Join(u.removeMirrors(ctx, workspace), u.removeCopyStatuses(ctx, workspace)); err != nil {
 		return workspace.Explain("workspace", err)
 	}
-	plan, err := bind.NewPlan(bind.Request{Name: u.Binding.Name, Target: target}, nil)
+	plan, err := bindplan.New(bindplan.Request{Name: u.Binding.Name, Target: name}, nil)
 	if err != nil {
 		return err
 	}
@@ -184,7 +185,7 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) 
 		}
 	}
 	var failures []error
-	for _, ref := range append(refs, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target}) {
+	for _, ref := range append(refs, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: name}) {
 		if err := deleteNamed(ctx, workspace, ref); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", ref, workspace.Explain("workspace", err)))
 		}

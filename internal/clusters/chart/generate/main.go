@@ -10,7 +10,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/crds"
-	"github.com/wsync-dev/wsync/internal/workspaces/bind"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
 )
 
 func main() {
@@ -26,7 +26,7 @@ func main() {
 }
 
 func derived() (map[string][]byte, error) {
-	presets, err := bind.PresetNeeds()
+	presets, err := bindplan.PresetNeeds()
 	if err != nil {
 		return nil, err
 	}

@@ -10,15 +10,16 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 )
 
 // storedKubeconfig returns the agent's kubeconfig, if the cluster has a valid one.
-func (p *Plan) storedKubeconfig(ctx context.Context, cluster *side) ([]byte, *rest.Config) {
+func storedKubeconfig(ctx context.Context, plan *bindplan.Plan, cluster *side) ([]byte, *rest.Config) {
 	if cluster == nil {
 		return nil, nil
 	}
-	obj, err := cluster.Get(ctx, p.secretRef())
+	obj, err := cluster.Get(ctx, plan.SecretRef())
 	if err != nil {
 		return nil, nil
 	}
@@ -26,7 +27,7 @@ func (p *Plan) storedKubeconfig(ctx context.Context, cluster *side) ([]byte, *re
 	if err != nil {
 		return nil, nil
 	}
-	kubeconfig := secret.Data[p.Binding.Spec.KubeconfigSecretRef.Key]
+	kubeconfig := secret.Data[plan.Binding.Spec.KubeconfigSecretRef.Key]
 	stored, err := connect.Parse(kubeconfig)
 	if err != nil {
 		return nil, nil
@@ -36,8 +37,8 @@ func (p *Plan) storedKubeconfig(ctx context.Context, cluster *side) ([]byte, *re
 
 // usableKubeconfig returns the stored one if it is as good as a new one, so that
 // binding again changes nothing.
-func (p *Plan) usableKubeconfig(ctx context.Context, config *rest.Config, cluster *side) []byte {
-	kubeconfig, stored := p.storedKubeconfig(ctx, cluster)
+func usableKubeconfig(ctx context.Context, plan *bindplan.Plan, config *rest.Config, cluster *side) []byte {
+	kubeconfig, stored := storedKubeconfig(ctx, plan, cluster)
 	if stored == nil || stored.Host != config.Host || stored.ServerName != config.ServerName || !bytes.Equal(stored.CAData, config.CAData) {
 		return nil
 	}
@@ -50,7 +51,7 @@ func (p *Plan) usableKubeconfig(ctx context.Context, config *rest.Config, cluste
 	if err != nil {
 		return nil
 	}
-	account, err := client.Get(ctx, kube.Ref{Resource: kube.ServiceAccounts, Namespace: naming.SystemNamespace, Name: naming.Agent(p.Binding.Spec.SyncTarget)})
+	account, err := client.Get(ctx, kube.Ref{Resource: kube.ServiceAccounts, Namespace: naming.SystemNamespace, Name: naming.Agent(plan.Binding.Spec.SyncTarget)})
 	if err != nil || account.GetUID() != claims.AccountUID {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package bind
+package bindplan
 
 import (
 	"maps"
@@ -36,18 +36,18 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 	}
 	originals, patched, mirrored := map[string][]string{}, map[string][]string{}, map[string][]string{}
 	var readCRDs, importCRDs []string
-	for _, resource := range p.resources {
+	for _, resource := range p.Resources {
 		originals[resource.Group] = append(originals[resource.Group], resource.Resource)
 		patched[resource.Group] = append(patched[resource.Group], resource.Resource+"/status")
 		kind, mirrors := kinds.For(resource.GroupResource, p.Binding.Spec.Runs...), render.Mirrors(p.Binding, resource.GroupResource)
 		if mirrors {
 			mirrored[resource.Group] = append(mirrored[resource.Group], resource.Resource)
 		}
-		if mirrors || resource.statusInline || kind.Decided != nil || kind.Run != nil || kind.Selector != nil {
+		if mirrors || resource.StatusInline || kind.Decided != nil || kind.Run != nil || kind.Selector != nil {
 			patched[resource.Group] = append(patched[resource.Group], resource.Resource)
 		}
 		readCRDs = append(readCRDs, kinds.CRDName(resource.GroupResource))
-		if resource.importable {
+		if resource.Importable {
 			importCRDs = append(importCRDs, kinds.CRDName(resource.GroupResource))
 		}
 	}
@@ -64,7 +64,7 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 	if len(importCRDs) > 0 {
 		rules = append(rules, rule(kube.CRDs.Group, []string{kube.CRDs.Resource}, []string{"create", "patch"}, importCRDs...))
 	}
-	if slices.ContainsFunc(p.resources, func(r resource) bool { return r.mayLoseLists }) {
+	if slices.ContainsFunc(p.Resources, func(r Resource) bool { return r.MayLoseLists }) {
 		rules = append(rules, rule(kube.Policies.Group, []string{kube.Policies.Resource, kube.PolicyBindings.Resource},
 			[]string{"list", "create", "patch", "delete"}, listguard.PolicyName(target)))
 	}
@@ -79,8 +79,8 @@ func (p *Plan) systemNamespaceRules() []rbacv1.PolicyRule {
 		rule(kube.Leases.Group, []string{kube.Leases.Resource}, []string{"get", "create", "patch"}, target),
 		rule(kube.Leases.Group, []string{kube.Leases.Resource}, []string{"list"}),
 	}
-	for _, r := range p.resources {
-		if r.mayLoseLists && kinds.ImportedByKCP(r.GroupResource) {
+	for _, r := range p.Resources {
+		if r.MayLoseLists && kinds.ImportedByKCP(r.GroupResource) {
 			rules = append(rules, rule(r.Group, []string{r.Resource}, []string{"create", "patch"}, listguard.ProbeName(target)))
 		}
 	}

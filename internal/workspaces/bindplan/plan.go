@@ -1,4 +1,6 @@
-package bind
+// Package bindplan works out, without asking any server, which objects a binding needs in
+// the workspace and in the cluster.
+package bindplan
 
 import (
 	"cmp"
@@ -25,38 +27,40 @@ type Request struct {
 	Resources         []string
 	Presets           []string
 	NamespaceSelector string
-	NamespaceNaming   string
+	NamespaceNaming   v1alpha1.NamespaceNaming
 	// GatewayURL turns the tunnel on.
 	GatewayURL, GatewayCA string
-	// Repoint lets a binding that exists be given a workspace at another URL.
-	Repoint bool
 }
 
 // Plan is a checked request.
 type Plan struct {
-	Binding   *v1alpha1.WorkspaceBinding
-	selector  *metav1.LabelSelector
-	resources []resource
-	presets   []string
-	// installed is set if the cluster has the chart, whose CRD fits its agent.
-	installed bool
+	Binding *v1alpha1.WorkspaceBinding
+	// Selector is the target's namespace selector, or nil if the request has none.
+	Selector  *metav1.LabelSelector
+	Resources []Resource
+	Presets   []string
+	// Installed is set if the cluster has the chart, whose CRD fits its agent.
+	Installed bool
 }
 
-// resource has the facts that decide the agent's rights. Until the servers have
+// Resource has the facts that decide the agent's rights. Until the servers have
 // been asked, they assume the most that could be needed.
-type resource struct {
+type Resource struct {
 	schema.GroupResource
-	statusInline, importable bool
-	// mayLoseLists is set for a built-in kind that a CRD or an APIBinding serves.
-	mayLoseLists bool
+	// StatusInline is set if a version has no status subresource.
+	StatusInline bool
+	// Importable is set if the agent may have to write the CRD in the workspace.
+	Importable bool
+	// MayLoseLists is set for a built-in kind that a CRD or an APIBinding serves.
+	MayLoseLists bool
 }
 
-// NewPlan checks a request without asking any server. existing may be nil.
-func NewPlan(request Request, existing *v1alpha1.WorkspaceBinding) (*Plan, error) {
+// New checks a request without asking any server. existing may be nil.
+func New(request Request, existing *v1alpha1.WorkspaceBinding) (*Plan, error) {
 	binding := &v1alpha1.WorkspaceBinding{ObjectMeta: metav1.ObjectMeta{Name: request.Name}, Spec: v1alpha1.WorkspaceBindingSpec{
 		KubeconfigSecretRef: v1alpha1.SecretKeyReference{Namespace: naming.SystemNamespace, Name: request.Name, Key: "kubeconfig"},
 		SyncTarget:          cmp.Or(request.Target, "default"),
-		NamespaceNaming:     v1alpha1.NamespaceNaming(cmp.Or(request.NamespaceNaming, string(v1alpha1.NamespaceNamingHashed))),
+		NamespaceNaming:     cmp.Or(request.NamespaceNaming, v1alpha1.NamespaceNamingHashed),
 	}}
 	for _, name := range [][2]string{{"binding", binding.Name}, {"target", binding.Spec.SyncTarget}} {
 		if len(validation.IsDNS1123Label(name[1])) > 0 {
@@ -70,12 +74,12 @@ func NewPlan(request Request, existing *v1alpha1.WorkspaceBinding) (*Plan, error
 		if request.NamespaceNaming != "" && binding.Spec.NamespaceNaming != existing.Spec.NamespaceNaming {
 			return nil, fmt.Errorf("binding %q already has the namespace naming %s, which cannot be changed", existing.Name, existing.Spec.NamespaceNaming)
 		}
-		if fromChart(existing) && (len(request.Resources)+len(request.Presets) > 0 || request.GatewayURL != "") {
+		if FromChart(existing) && (len(request.Resources)+len(request.Presets) > 0 || request.GatewayURL != "") {
 			return nil, fmt.Errorf("binding %q comes from the chart's values; change its resources and its gateway there", existing.Name)
 		}
 		binding = existing.DeepCopy()
 	}
-	plan := &Plan{Binding: binding, presets: request.Presets}
+	plan := &Plan{Binding: binding, Presets: request.Presets}
 	if err := plan.setGateway(request.GatewayURL, request.GatewayCA); err != nil {
 		return nil, err
 	}
@@ -92,16 +96,16 @@ func NewPlan(request Request, existing *v1alpha1.WorkspaceBinding) (*Plan, error
 	}
 	if request.NamespaceSelector != "" {
 		var err error
-		if plan.selector, err = metav1.ParseToLabelSelector(request.NamespaceSelector); err != nil {
+		if plan.Selector, err = metav1.ParseToLabelSelector(request.NamespaceSelector); err != nil {
 			return nil, fmt.Errorf("the namespace selector: %w", err)
 		}
 	}
 	return plan, nil
 }
 
-// fromChart reports whether the chart's values own a binding's spec. What bind wrote of
+// FromChart reports whether the chart's values own a binding's spec. What bind wrote of
 // it, they could never take away.
-func fromChart(binding *v1alpha1.WorkspaceBinding) bool {
+func FromChart(binding *v1alpha1.WorkspaceBinding) bool {
 	return binding.Labels[chart.InstalledBy] != ""
 }
 
@@ -123,7 +127,7 @@ func (p *Plan) addResources(added []string) error {
 		if err != nil {
 			return err
 		}
-		p.resources = append(p.resources, resource{GroupResource: parsed, statusInline: !kinds.BuiltIn(parsed), importable: true, mayLoseLists: kinds.BuiltIn(parsed)})
+		p.Resources = append(p.Resources, Resource{GroupResource: parsed, StatusInline: !kinds.BuiltIn(parsed), Importable: true, MayLoseLists: kinds.BuiltIn(parsed)})
 	}
 	p.Binding.Spec.Resources = names
 	return nil

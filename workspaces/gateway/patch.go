@@ -19,8 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
-	"github.com/wsync-dev/wsync/internal/workspaces/strategic"
 	"github.com/wsync-dev/wsync/internal/workspaces/tunnel"
+	"github.com/wsync-dev/wsync/workspaces/gateway/internal/strategic"
 )
 
 const (

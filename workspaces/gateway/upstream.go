@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -33,20 +34,24 @@ type upstream struct {
 	transport *http.Transport
 }
 
-func newUpstream(address, caFile string) (*upstream, error) {
-	if err := tunnel.CheckURL(address); err != nil {
+func newUpstream(config *rest.Config) (*upstream, error) {
+	if err := tunnel.CheckURL(config.Host); err != nil {
 		return nil, fmt.Errorf("the workspace's URL cannot be used: %w; one gateway serves all workspaces of a kcp", err)
 	}
-	parsed, err := url.Parse(address)
+	parsed, err := url.Parse(config.Host)
 	if err != nil {
 		return nil, err
 	}
 	parsed.Path = ""
-	secure := &tls.Config{}
-	if caFile != "" {
-		if secure.RootCAs, err = cert.NewPool(caFile); err != nil {
-			return nil, fmt.Errorf("the workspace's CA cannot be used: %w", err)
-		}
+	secure := &tls.Config{ServerName: config.ServerName}
+	switch {
+	case len(config.CAData) > 0:
+		secure.RootCAs, err = cert.NewPoolFromBytes(config.CAData)
+	case config.CAFile != "":
+		secure.RootCAs, err = cert.NewPool(config.CAFile)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the workspace's CA cannot be used: %w", err)
 	}
 	// HTTP/1.1 only. It can upgrade, and no connection carries two callers at once: an
 	// API server closes an HTTP/2 connection on which anybody fails to authenticate.

@@ -1,8 +1,6 @@
-package bind
+package bindplan
 
 import (
-	"fmt"
-	"io"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/stored/crds"
@@ -56,7 +53,7 @@ func (p *Plan) WorkspaceHalf() []Manifest {
 		{rbac.WithResource("rolebindings"), kube.Manifest(rbac, "RoleBinding", &rbacv1.RoleBinding{ObjectMeta: local, RoleRef: role("Role"), Subjects: subjects}), false},
 		{v1alpha1.SyncTargets, kube.Manifest(v1alpha1.GroupVersion, "SyncTarget", &v1alpha1.SyncTarget{
 			ObjectMeta: metav1.ObjectMeta{Name: p.Binding.Spec.SyncTarget},
-			Spec:       v1alpha1.SyncTargetSpec{NamespaceSelector: p.selector},
+			Spec:       v1alpha1.SyncTargetSpec{NamespaceSelector: p.Selector},
 		}), false},
 	})
 }
@@ -64,12 +61,18 @@ func (p *Plan) WorkspaceHalf() []Manifest {
 // ClusterHalf returns what a cluster needs, with the binding last. It leaves the
 // Secret out if there is no kubeconfig.
 func (p *Plan) ClusterHalf(kubeconfig []byte) []Manifest {
-	return slices.Concat(p.groundwork(kubeconfig), p.grant(), []Manifest{p.bindingManifest(len(p.presets) > 0)})
+	return slices.Concat(p.Prerequisites(kubeconfig), p.Grant(), []Manifest{p.BindingManifest(len(p.Presets) > 0)})
 }
 
-// groundwork is what a binding cannot be without.
-func (p *Plan) groundwork(kubeconfig []byte) (manifests []Manifest) {
-	if !p.installed {
+// SecretRef addresses the Secret in the cluster that holds the agent's kubeconfig.
+func (p *Plan) SecretRef() kube.Ref {
+	ref := p.Binding.Spec.KubeconfigSecretRef
+	return kube.Ref{Resource: kube.Secrets, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// Prerequisites returns what the cluster must have before the binding.
+func (p *Plan) Prerequisites(kubeconfig []byte) (manifests []Manifest) {
+	if !p.Installed {
 		manifests = append(manifests, Manifest{kube.CRDs, crds.WorkspaceBinding(), true})
 	}
 	ref := p.Binding.Spec.KubeconfigSecretRef
@@ -83,9 +86,9 @@ func (p *Plan) groundwork(kubeconfig []byte) (manifests []Manifest) {
 	return manifests
 }
 
-// bindingManifest has only the fields that bind decides, so that the admin's
+// BindingManifest has only the fields that bind decides, so that the admin's
 // others survive it.
-func (p *Plan) bindingManifest(withPresets bool) Manifest {
+func (p *Plan) BindingManifest(withPresets bool) Manifest {
 	all := p.Binding.Spec
 	spec := v1alpha1.WorkspaceBindingSpec{KubeconfigSecretRef: all.KubeconfigSecretRef, SyncTarget: all.SyncTarget, Resources: all.Resources, NamespaceNaming: all.NamespaceNaming}
 	if all.Gateway != nil {
@@ -97,18 +100,4 @@ func (p *Plan) bindingManifest(withPresets bool) Manifest {
 	return Manifest{v1alpha1.WorkspaceBindings, kube.Manifest(v1alpha1.GroupVersion, "WorkspaceBinding", &v1alpha1.WorkspaceBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: p.Binding.Name}, Spec: spec,
 	}), false}
-}
-
-// Print writes manifests as YAML documents.
-func Print(w io.Writer, manifests []Manifest) error {
-	for _, manifest := range manifests {
-		document, err := yaml.Marshal(manifest.Object)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(w, "---\n%s", document); err != nil {
-			return err
-		}
-	}
-	return nil
 }

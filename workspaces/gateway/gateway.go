@@ -6,6 +6,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/program/endpoints"
 	"github.com/wsync-dev/wsync/internal/program/version"
@@ -33,13 +35,10 @@ const (
 	drainTime = 5 * time.Second
 )
 
-// Options configures a gateway.
+// Options configures a gateway. Only the last three fields may be left zero.
 type Options struct {
 	// Address is where it listens, with the certificate in CertFile and KeyFile.
 	Address, CertFile, KeyFile string
-	// WorkspaceURL is the API server, or kcp without a workspace's path. It is verified
-	// by WorkspaceCAFile, or else by the system's roots.
-	WorkspaceURL, WorkspaceCAFile string
 	// Replicas is the number of gateways behind the address that agents dial.
 	Replicas int
 	// MaxStreams bounds the requests to pods that one workspace has open.
@@ -50,7 +49,8 @@ type Options struct {
 	RecheckInterval time.Duration
 	// MetricsAddress and HealthAddress are off if empty or "0".
 	MetricsAddress, HealthAddress string
-	Log                           *slog.Logger
+	// Log is slog's default logger if nil.
+	Log *slog.Logger
 }
 
 func (o Options) check() error {
@@ -76,7 +76,12 @@ type gateway struct {
 }
 
 // Run serves until ctx ends, and then returns nil. It needs no workspace to start.
-func Run(ctx context.Context, options Options) error {
+//
+// The Host of workspace is the API server, or kcp without a workspace's path. It is verified
+// by CAData or CAFile, or else by the system's roots, under ServerName if that is set. Run
+// uses nothing else of workspace, and so never its credentials.
+func Run(ctx context.Context, workspace *rest.Config, options Options) error {
+	options.Log = cmp.Or(options.Log, slog.Default())
 	if err := options.check(); err != nil {
 		return err
 	}
@@ -88,7 +93,7 @@ func Run(ctx context.Context, options Options) error {
 		Options: options, replica: tunnel.Replica{ID: rand.Text(), Of: options.Replicas},
 		directory: newDirectory(), metrics: newMetrics(), stopping: make(chan struct{}),
 	}
-	if g.upstream, err = newUpstream(options.WorkspaceURL, options.WorkspaceCAFile); err != nil {
+	if g.upstream, err = newUpstream(workspace); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", options.Address)

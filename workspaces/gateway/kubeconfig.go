@@ -12,10 +12,20 @@ import (
 	"github.com/wsync-dev/wsync/internal/workspaces/tunnel"
 )
 
+// KubeconfigOptions says how a kubeconfig reaches the gateway.
+type KubeconfigOptions struct {
+	// URL is the gateway's, without a path.
+	URL string
+	// CA, in PEM, verifies the gateway. If it is empty, the system's roots do.
+	CA []byte
+	// Namespace is that of the kubeconfig's context. It may be empty.
+	Namespace string
+}
+
 // Kubeconfig returns a kubeconfig that reaches a workspace as direct does, but through
-// the gateway at address. An empty ca leaves its verification to the system's roots.
-func Kubeconfig(direct *rest.Config, namespace, address string, ca []byte) (kubeconfig []byte, warnings []string, err error) {
-	if _, err := tunnel.TLSConfig(address, ca); err != nil {
+// the gateway. It contacts no server.
+func Kubeconfig(direct *rest.Config, options KubeconfigOptions) (kubeconfig []byte, warnings []string, err error) {
+	if _, err := tunnel.TLSConfig(options.URL, options.CA); err != nil {
 		return nil, nil, err
 	}
 	user := &clientcmdapi.AuthInfo{
@@ -38,10 +48,10 @@ func Kubeconfig(direct *rest.Config, namespace, address string, ca []byte) (kube
 	case user.Exec != nil:
 		warnings = append(warnings, "the exec plugin must give a token: "+why)
 	}
-	server := strings.TrimRight(address, "/")
+	server := strings.TrimRight(options.URL, "/")
 	if _, path := connect.SplitURL(direct.Host); !path.Empty() {
 		server += path.RequestPath()
 	}
-	kubeconfig, err = connect.Kubeconfig(&clientcmdapi.Cluster{Server: server, CertificateAuthorityData: ca}, user, namespace)
+	kubeconfig, err = connect.Kubeconfig(&clientcmdapi.Cluster{Server: server, CertificateAuthorityData: options.CA}, user, options.Namespace)
 	return kubeconfig, warnings, err
 }

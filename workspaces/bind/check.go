@@ -10,18 +10,47 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
-	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
+	"github.com/wsync-dev/wsync/internal/workspaces/target"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
+
+// check finds what would make the bind fail, before anything is written.
+func check(ctx context.Context, plan *bindplan.Plan, workspace, cluster *side) error {
+	policies, err := workspace.survey.Versions(ctx, kube.Policies.GroupResource())
+	if err == nil && !slices.ContainsFunc(policies, func(api apis.API) bool { return api.Resource == kube.Policies }) {
+		err = fmt.Errorf("the workspace at %s does not serve admission policies: it must be Kubernetes 1.30 or kcp 0.26, or newer; on kcp, name a workspace with --from-cluster", workspace.Host)
+	}
+	if err != nil {
+		return workspace.Explain(workspace.name, err)
+	}
+	if err := workspace.checkRights(ctx, plan.WorkspaceHalf(), authorizationv1.ResourceAttributes{
+		Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: naming.SystemNamespace, Name: naming.Agent(plan.Binding.Spec.SyncTarget),
+	}); err != nil {
+		return err
+	}
+	if cluster != nil {
+		if err := cluster.checkRights(ctx, append(plan.Prerequisites([]byte{}), plan.BindingManifest(false)), authorizationv1.ResourceAttributes{
+			Verb: "get", Group: v1alpha1.GroupVersion.Group, Resource: v1alpha1.WorkspaceBindings.Resource, Name: plan.Binding.Name,
+		}); err != nil {
+			return err
+		}
+		if err := checkFree(ctx, plan, workspace, cluster); err != nil {
+			return err
+		}
+	}
+	return checkResources(ctx, plan, workspace, cluster)
+}
 
 // checkResources refuses a resource that the cluster does not serve, and narrows
 // the agent's rights to what the two sides call for. cluster may be nil.
-func (p *Plan) checkResources(ctx context.Context, workspace, cluster *side) error {
-	for i := range p.resources {
-		r := &p.resources[i]
+func checkResources(ctx context.Context, plan *bindplan.Plan, workspace, cluster *side) error {
+	for i := range plan.Resources {
+		r := &plan.Resources[i]
 		served, err := workspace.survey.Versions(ctx, r.GroupResource)
 		if err != nil {
 			return workspace.Explain(workspace.name, err)
@@ -31,9 +60,9 @@ func (p *Plan) checkResources(ctx context.Context, workspace, cluster *side) err
 			if err != nil {
 				return workspace.Explain(workspace.name, err)
 			}
-			r.importable = marks.Label(crd, marks.Imported) != ""
+			r.Importable = marks.Label(crd, marks.Imported) != ""
 			_, path := connect.SplitURL(workspace.Host)
-			r.mayLoseLists = r.mayLoseLists && (r.importable || !path.Empty() && kinds.ImportedByKCP(r.GroupResource))
+			r.MayLoseLists = r.MayLoseLists && (r.Importable || !path.Empty() && kinds.ImportedByKCP(r.GroupResource))
 		}
 		if cluster != nil {
 			inCluster, err := cluster.versions(ctx, r)
@@ -45,13 +74,13 @@ func (p *Plan) checkResources(ctx context.Context, workspace, cluster *side) err
 			}
 		}
 		if len(served) > 0 {
-			r.statusInline = r.statusInline && slices.ContainsFunc(served, func(api apis.API) bool { return !api.HasStatus })
+			r.StatusInline = r.StatusInline && slices.ContainsFunc(served, func(api apis.API) bool { return !api.HasStatus })
 		}
 	}
 	return nil
 }
 
-func (s *side) versions(ctx context.Context, r *resource) ([]apis.API, error) {
+func (s *side) versions(ctx context.Context, r *bindplan.Resource) ([]apis.API, error) {
 	served, err := s.survey.Versions(ctx, r.GroupResource)
 	switch {
 	case err != nil:
@@ -69,7 +98,7 @@ func (s *side) versions(ctx context.Context, r *resource) ([]apis.API, error) {
 
 // checkRights asks beforehand whether the user may make the manifests, so that a
 // missing right is found before anything is made.
-func (s *side) checkRights(ctx context.Context, manifests []Manifest, more ...authorizationv1.ResourceAttributes) error {
+func (s *side) checkRights(ctx context.Context, manifests []bindplan.Manifest, more ...authorizationv1.ResourceAttributes) error {
 	var needed []authorizationv1.ResourceAttributes
 	for _, m := range manifests {
 		for _, verb := range []string{"create", "patch"} {
@@ -94,38 +123,24 @@ func (s *side) checkRights(ctx context.Context, manifests []Manifest, more ...au
 	return nil
 }
 
-// TargetHolder returns the cluster and binding that serve a target, or "".
-func TargetHolder(ctx context.Context, workspace *kube.Client, target string) (string, error) {
-	lease, err := workspace.Find(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target})
-	if err != nil || lease == nil {
-		return "", workspace.Explain("workspace", err)
-	}
-	return fields.String(lease.Object, "spec", "holderIdentity"), nil
-}
-
 // checkFree refuses to take over another binding's target, or a stranger's Secret.
-func (p *Plan) checkFree(ctx context.Context, workspace, cluster *side) error {
+func checkFree(ctx context.Context, plan *bindplan.Plan, workspace, cluster *side) error {
 	clusterID, err := cluster.ClusterID(ctx)
 	if err != nil {
 		return err
 	}
-	target := p.Binding.Spec.SyncTarget
-	holder, err := TargetHolder(ctx, workspace.Client, target)
+	name := plan.Binding.Spec.SyncTarget
+	holder, err := target.Holder(ctx, workspace.Client, name)
 	if err != nil {
 		return err
 	}
-	if holder != "" && holder != naming.Holder(clusterID, p.Binding.Name) {
+	if holder != "" && holder != naming.Holder(clusterID, plan.Binding.Name) {
 		return fmt.Errorf("the target %q is served by another cluster or binding (%s); choose another --sync-target-name, or, if that one is gone for good, delete the Lease %s/%s in the workspace",
-			target, holder, naming.SystemNamespace, target)
+			name, holder, naming.SystemNamespace, name)
 	}
-	secret, err := cluster.Metadata.Find(ctx, p.secretRef())
-	if err == nil && secret != nil && p.Binding.UID == "" && marks.Label(secret, marks.Binding) != p.Binding.Name {
-		return fmt.Errorf("the cluster already has %s, which bind did not make; choose another name for the binding", p.secretRef())
+	secret, err := cluster.Metadata.Find(ctx, plan.SecretRef())
+	if err == nil && secret != nil && plan.Binding.UID == "" && marks.Label(secret, marks.Binding) != plan.Binding.Name {
+		return fmt.Errorf("the cluster already has %s, which bind did not make; choose another name for the binding", plan.SecretRef())
 	}
 	return cluster.Explain(cluster.name, err)
-}
-
-func (p *Plan) secretRef() kube.Ref {
-	ref := p.Binding.Spec.KubeconfigSecretRef
-	return kube.Ref{Resource: kube.Secrets, Namespace: ref.Namespace, Name: ref.Name}
 }

@@ -1,4 +1,4 @@
-package bind
+package bindplan
 
 import (
 	"slices"
@@ -17,9 +17,9 @@ import (
 // rights in the cluster.
 func GrantName(binding string) string { return "wsync-binding-" + binding }
 
-// grant gives the chart's agent, installed now or later, the rights for what the
+// Grant gives the chart's agent, installed now or later, the rights for what the
 // binding has beyond the default resources. It is empty if there is no such thing.
-func (p *Plan) grant() []Manifest {
+func (p *Plan) Grant() []Manifest {
 	spec := p.Binding.Spec
 	added := slices.DeleteFunc(append([]string{}, spec.Resources...), func(name string) bool { return slices.Contains(kinds.Defaults(), name) })
 	needs := chart.Needs{Resources: added, Templates: spec.Namespaces.Templates, Tunnel: spec.Gateway != nil}

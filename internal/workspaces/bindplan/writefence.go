@@ -1,4 +1,4 @@
-package bind
+package bindplan
 
 import (
 	"fmt"

@@ -11,8 +11,11 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 )
+
+const fieldManager = "wsync-bind"
 
 // side is one of the two servers.
 type side struct {
@@ -33,7 +36,7 @@ func reach(ctx context.Context, client *kube.Client, name string) (*side, error)
 }
 
 // apply makes the manifests in order.
-func (s *side) apply(ctx context.Context, manifests []Manifest) error {
+func (s *side) apply(ctx context.Context, manifests []bindplan.Manifest) error {
 	for _, m := range manifests {
 		if err := s.write(ctx, m, func() error {
 			_, err := s.Apply(ctx, m.Resource, m.Unstructured, fieldManager)
@@ -46,7 +49,7 @@ func (s *side) apply(ctx context.Context, manifests []Manifest) error {
 }
 
 // write sends one manifest, waiting for a new CRD to be served.
-func (s *side) write(ctx context.Context, m Manifest, send func() error) (err error) {
+func (s *side) write(ctx context.Context, m bindplan.Manifest, send func() error) (err error) {
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
 		err = send()
 		return !apierrors.IsNotFound(err), nil

@@ -1,0 +1,102 @@
+package bind
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+// carryOut writes the workspace's half, and then the cluster's if there is a cluster.
+func carryOut(ctx context.Context, plan *bindplan.Plan, config *rest.Config, workspace, cluster *side) (*Result, error) {
+	half := plan.WorkspaceHalf()
+	if target := half[len(half)-1]; plan.Selector == nil {
+		// Applying it again without a selector would remove the one that it has.
+		if existing, err := workspace.Get(ctx, target.Ref()); err == nil && existing.GetDeletionTimestamp() == nil {
+			half = half[:len(half)-1]
+		} else if err != nil && !apierrors.IsNotFound(err) {
+			return nil, workspace.Explain(workspace.name, err)
+		}
+	}
+	if err := workspace.apply(ctx, half); err != nil {
+		return nil, err
+	}
+	result := &Result{Binding: plan.Binding, Warnings: podWarnings(ctx, plan, config)}
+	kubeconfig := usableKubeconfig(ctx, plan, config, cluster)
+	if kubeconfig == nil {
+		token, expires, err := workspace.RequestToken(ctx, naming.SystemNamespace, naming.Agent(plan.Binding.Spec.SyncTarget), "", connect.AgentTokenLifetime)
+		if err != nil {
+			return nil, fmt.Errorf("requesting the agent's token: %w", workspace.Explain(workspace.name, err))
+		}
+		if life := time.Until(expires); life < connect.AgentTokenLifetime/3 {
+			result.Warnings = append(result.Warnings, fmt.Sprintf(
+				"the workspace limits tokens to %s; if the agent is cut off for half of that, it may need `wsync bind` again", life.Round(time.Minute)))
+		}
+		if kubeconfig, err = connect.Kubeconfig(
+			&clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName},
+			&clientcmdapi.AuthInfo{Token: token}, ""); err != nil {
+			return nil, err
+		}
+	}
+	if cluster == nil {
+		result.ClusterManifests = objects(plan.ClusterHalf(kubeconfig))
+		return result, nil
+	}
+	if err := cluster.apply(ctx, plan.Prerequisites(kubeconfig)); err != nil {
+		return nil, err
+	}
+	// The agent may well have these rights from elsewhere.
+	if err := cluster.apply(ctx, plan.Grant()); err != nil {
+		result.Warnings = append(result.Warnings, "the agent may lack rights in the cluster for what the binding adds to the defaults: "+err.Error())
+	}
+	return result, applyBinding(ctx, plan, cluster)
+}
+
+func applyBinding(ctx context.Context, plan *bindplan.Plan, cluster *side) error {
+	if bindplan.FromChart(plan.Binding) {
+		return resume(ctx, plan, cluster)
+	}
+	if len(plan.Presets) > 0 {
+		if err := storePresets(ctx, plan, cluster); err != nil {
+			return err
+		}
+	}
+	if err := cluster.apply(ctx, []bindplan.Manifest{plan.BindingManifest(false)}); err != nil {
+		return err
+	}
+	return resume(ctx, plan, cluster)
+}
+
+// resume puts a binding back in service whose unbind was cut short.
+func resume(ctx context.Context, plan *bindplan.Plan, cluster *side) error {
+	if plan.Binding.Annotations[marks.Unbinding] == "" {
+		return nil
+	}
+	return cluster.Annotate(ctx, kube.Ref{Resource: v1alpha1.WorkspaceBindings, Name: plan.Binding.Name}, marks.Unbinding, "")
+}
+
+func podWarnings(ctx context.Context, plan *bindplan.Plan, config *rest.Config) []string {
+	renderer, err := render.New(plan.Binding, config.Host)
+	if err != nil {
+		return nil // the binding may use plugins that only its agent has
+	}
+	access, err := connect.ForPods(ctx, config, "", renderer.Identity.Address, renderer.Identity.CABundle)
+	if err == nil {
+		err = access.Check(ctx, config)
+	}
+	if err != nil {
+		return []string{err.Error()}
+	}
+	return nil
+}

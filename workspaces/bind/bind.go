@@ -1,0 +1,155 @@
+// Package bind connects a workspace to a cluster: it makes the objects that each side
+// needs, as `wsync bind` does.
+package bind
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/wsync-dev/wsync/internal/clusters/chart"
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+// Options says what to bind. All but Name may be left zero, which keeps what an existing
+// binding has, or gives the default.
+type Options struct {
+	// Name names the binding in the cluster.
+	Name string
+	// Target names the cluster in the workspace. The default is "default".
+	Target string
+	// Resources, as plural.group, are added to the binding's.
+	Resources []string
+	// Presets add the resources and settings of an operator, such as "tekton".
+	Presets []string
+	// NamespaceSelector is a label selector for the namespaces to sync.
+	NamespaceSelector string
+	// NamespaceNaming cannot be changed later. The default is Hashed.
+	NamespaceNaming v1alpha1.NamespaceNaming
+	// GatewayURL turns the tunnel on. GatewayCA, in PEM, verifies that gateway in place
+	// of the agent's system roots.
+	GatewayURL string
+	GatewayCA  []byte
+	// Repoint lets an existing binding follow its workspace to another URL.
+	Repoint bool
+}
+
+func (o Options) request() bindplan.Request {
+	return bindplan.Request{
+		Name: o.Name, Target: o.Target, Resources: o.Resources, Presets: o.Presets,
+		NamespaceSelector: o.NamespaceSelector, NamespaceNaming: o.NamespaceNaming,
+		GatewayURL: o.GatewayURL, GatewayCA: string(o.GatewayCA),
+	}
+}
+
+// Result is what Bind did.
+type Result struct {
+	// Binding has the name and the spec that were asked for.
+	Binding *v1alpha1.WorkspaceBinding
+	// ClusterManifests is set if Bind was given no cluster. It is what the cluster's admin
+	// must apply, in order, and holds the agent's token.
+	ClusterManifests []*unstructured.Unstructured
+	// Warnings are for the user to read.
+	Warnings []string
+}
+
+// Bind makes the target and the agent's account in the workspace, and the binding with its
+// kubeconfig in the cluster. With a nil clusterConfig it writes only to the workspace.
+//
+// It checks all that it can before the first write, and a second call finishes whatever
+// the first left undone. It needs no running agent.
+func Bind(ctx context.Context, workspaceConfig, clusterConfig *rest.Config, options Options) (*Result, error) {
+	request := options.request()
+	plan, err := bindplan.New(request, nil)
+	if err != nil {
+		return nil, err
+	}
+	workspaceConfig = rest.CopyConfig(workspaceConfig)
+	if err := cmp.Or(rest.LoadTLSFiles(workspaceConfig), connect.CheckSecure(workspaceConfig)); err != nil {
+		return nil, fmt.Errorf("the workspace's kubeconfig cannot be used: %w", err)
+	}
+	workspaceClient, err := kube.New(workspaceConfig)
+	if err != nil {
+		return nil, fmt.Errorf("the workspace's kubeconfig cannot be used: %w", err)
+	}
+	workspace, err := reach(ctx, workspaceClient, "workspace")
+	if err != nil {
+		return nil, err
+	}
+	var cluster *side
+	if clusterConfig != nil {
+		clusterClient, err := kube.New(clusterConfig)
+		if err != nil {
+			return nil, fmt.Errorf("the cluster's kubeconfig cannot be used: %w", err)
+		}
+		if cluster, err = reach(ctx, clusterClient, "cluster"); err != nil {
+			return nil, err
+		}
+		if plan, err = planFor(ctx, request, cluster); err != nil {
+			return nil, err
+		}
+		// A user who may not look is taken to have a cluster without it.
+		agent, _ := cluster.Metadata.Find(ctx, kube.Ref{Resource: chart.Deployments, Namespace: naming.SystemNamespace, Name: chart.Agent})
+		plan.Installed = marks.Label(agent, chart.InstalledBy) != ""
+	}
+	if _, stored := storedKubeconfig(ctx, plan, cluster); stored != nil && stored.Host != workspaceConfig.Host && !options.Repoint {
+		return nil, fmt.Errorf("binding %q is for the workspace at %s; choose another name, or pass --repoint if that workspace is now at %s", request.Name, stored.Host, workspaceConfig.Host)
+	}
+	if err := check(ctx, plan, workspace, cluster); err != nil {
+		return nil, err
+	}
+	return carryOut(ctx, plan, workspaceConfig, workspace, cluster)
+}
+
+// WorkspaceManifests returns what Bind would apply in a workspace, without asking any
+// server. The agent's rights are thus the most that its resources could need.
+func WorkspaceManifests(options Options) ([]*unstructured.Unstructured, error) {
+	plan, err := bindplan.New(options.request(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return objects(plan.WorkspaceHalf()), nil
+}
+
+// ClusterManifests returns what Bind would apply in a cluster, without asking any server.
+// It leaves out the Secret with the agent's kubeconfig.
+func ClusterManifests(options Options) ([]*unstructured.Unstructured, error) {
+	plan, err := bindplan.New(options.request(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return objects(plan.ClusterHalf(nil)), nil
+}
+
+func objects(manifests []bindplan.Manifest) []*unstructured.Unstructured {
+	objs := make([]*unstructured.Unstructured, len(manifests))
+	for i, manifest := range manifests {
+		objs[i] = manifest.Unstructured
+	}
+	return objs
+}
+
+// planFor builds on the binding that the cluster has, if any.
+func planFor(ctx context.Context, request bindplan.Request, cluster *side) (*bindplan.Plan, error) {
+	obj, err := cluster.Get(ctx, kube.Ref{Resource: v1alpha1.WorkspaceBindings, Name: request.Name})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return bindplan.New(request, nil) // a missing right is named by the check that follows
+	}
+	if err != nil {
+		return nil, cluster.Explain(cluster.name, err)
+	}
+	existing, err := kube.As[v1alpha1.WorkspaceBinding](obj)
+	if err != nil {
+		return nil, err
+	}
+	return bindplan.New(request, existing)
+}
