@@ -3,7 +3,10 @@ package testbed
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Eventually polls check until it returns nil. When time is up, it returns check's last complaint.
@@ -12,7 +15,8 @@ func Eventually(ctx context.Context, timeout time.Duration, check func(context.C
 	defer cancel()
 	started := time.Now()
 	var last error
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+	backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Cap: 200 * time.Millisecond, Steps: math.MaxInt}
+	for {
 		err := check(ctx)
 		if err == nil {
 			return nil
@@ -23,7 +27,7 @@ func Eventually(ctx context.Context, timeout time.Duration, check func(context.C
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("gave up after %s: %w", time.Since(started).Round(time.Second), last)
-		case <-time.After(pause):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }

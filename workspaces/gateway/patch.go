@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/workspaces/tunnel"
@@ -26,6 +28,7 @@ import (
 const (
 	// contentionTime is how long a patch is tried while others keep changing its object.
 	contentionTime = 30 * time.Second
+	firstPause     = 5 * time.Millisecond
 	maxPause       = 250 * time.Millisecond
 )
 
@@ -60,12 +63,13 @@ func (m merger) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, maxPause) {
+	backoff := wait.Backoff{Duration: firstPause, Factor: 2, Cap: maxPause, Steps: math.MaxInt}
+	for {
 		reply, err := m.send(request, current, patch)
 		if err != nil || reply.StatusCode != http.StatusConflict || time.Now().After(deadline) {
 			return reply, err
 		}
-		time.Sleep(rand.N(pause))
+		time.Sleep(rand.N(backoff.Step()))
 		newer, err := m.read(ctx)
 		if err == nil && newer.GetResourceVersion() == current.GetResourceVersion() {
 			return reply, nil // the conflict is with the caller's own precondition

@@ -61,21 +61,24 @@ func Run(ctx context.Context, config Config) {
 		return
 	}
 	defer d.serving.Wait()
-	for retry, pause := time.After(0), firstRetry; ; {
+	backoff := wait.Backoff{Duration: firstRetry, Factor: 2}
+	for retry := time.After(0); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case replica := <-d.ended:
 			// A gateway that drops each tunnel at once must not be dialled without a pause.
 			if time.Since(d.open[replica]) > lastRetry {
-				pause = firstRetry
+				backoff.Duration = firstRetry
 			}
 			delete(d.open, replica)
 		case <-retry:
-			pause = min(2*pause, d.dial(ctx))
+			// Each dial sets the cap anew, so the pause may grow again after it has reached one.
+			backoff.Cap, backoff.Steps = d.dial(ctx), 1
+			backoff.Step()
 		}
 		if retry = nil; len(d.open) < d.replicas {
-			retry = time.After(wait.Jitter(pause/2, 1))
+			retry = time.After(wait.Jitter(backoff.Duration/2, 1))
 		}
 	}
 }
