@@ -54,18 +54,18 @@ test-unit: ## Run the unit tests, with the race detector where there is a C comp
 	@$(call RACE_TEST,unit) $(UNIT)
 
 programs: ## Install or build the programs that the suites run
-	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync pruner >/dev/null
+	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync old-wsync pruner >/dev/null
 
 # No cached results: go test cannot see that they depend on the wsync binary. The race detector's suite
 # leaves a core idle, which the short ones use. The heaviest runs alone.
 test-suites: programs ## Run the suites in test/, against real servers, but for the long ones
 	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle & racing=$$!; \
-	$(call TEST,suites) -p 2 -count=1 $(filter-out %/e2e %/lifecycle $(LONG),$(shell go list ./test/...)); status=$$?; \
+	$(call TEST,suites) -short -p 2 -count=1 $(filter-out %/e2e %/lifecycle $(LONG),$(shell go list ./test/...)); status=$$?; \
 	wait $$racing && exit $$status
 	$(call TEST,e2e) -short -count=1 -timeout 40m ./test/e2e
 
-test-long: programs ## Run the long suites, and test/e2e with its long tests
-	$(call TEST,long) -p 2 -count=1 -timeout 30m $(LONG)
+test-long: programs ## Run the long suites, and test/upgrade and test/e2e with their long tests
+	$(call TEST,long) -p 2 -count=1 -timeout 30m $(LONG) ./test/upgrade
 	$(call TEST,e2e) -count=1 -timeout 40m ./test/e2e
 
 test-times: ## List the tests that took longest when they last ran

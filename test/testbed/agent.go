@@ -24,10 +24,23 @@ type Agent struct {
 // StartAgent starts an agent for the cluster that kubeconfig names, and does not wait for it. It opens
 // no port and holds no election, unless args, which come last and so win, say otherwise.
 func StartAgent(ctx context.Context, dir, kubeconfig string, args ...string) (*Agent, error) {
-	return startWsync(ctx, dir, append([]string{
+	return startWsync(ctx, dir, agentArgs(kubeconfig, args))
+}
+
+// StartOldAgent is StartAgent with the release that upgrades are tested from.
+func StartOldAgent(ctx context.Context, dir, kubeconfig string, args ...string) (*Agent, error) {
+	binary, err := binaries.OldWsync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return startBinary(binary, dir, agentArgs(kubeconfig, args))
+}
+
+func agentArgs(kubeconfig string, more []string) []string {
+	return append([]string{
 		"agent", "--kubeconfig=" + kubeconfig, "--leader-elect=false",
 		"--metrics-bind-address=0", "--health-probe-bind-address=0",
-	}, args...))
+	}, more...)
 }
 
 // startWsync starts one of the commands that run until they are stopped.
@@ -36,6 +49,10 @@ func startWsync(ctx context.Context, dir string, args []string) (*Agent, error) 
 	if err != nil {
 		return nil, err
 	}
+	return startBinary(binary, dir, args)
+}
+
+func startBinary(binary, dir string, args []string) (*Agent, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -40,6 +40,15 @@ func Wsync(ctx context.Context, stdin string, args ...string) (Result, error) {
 	return runCommand(ctx, binary, isolatedEnv(os.DevNull), stdin, args)
 }
 
+// OldWsync is Wsync with the release that upgrades are tested from.
+func OldWsync(ctx context.Context, stdin string, args ...string) (Result, error) {
+	binary, err := binaries.OldWsync(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return runCommand(ctx, binary, isolatedEnv(os.DevNull), stdin, args)
+}
+
 // Kubectl runs kubectl as the admin and returns its stdout. A failure's error carries its stderr.
 func (e *Endpoint) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {
 	binary, err := binaries.Kubectl(ctx)

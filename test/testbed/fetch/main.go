@@ -27,6 +27,7 @@ var programs = map[string]func(context.Context) (string, error){
 	"kube-apiserver":          binaries.APIServer,
 	"kube-controller-manager": binaries.ControllerManager,
 	"kubectl":                 binaries.Kubectl,
+	"old-wsync":               binaries.OldWsync,
 	"pruner":                  binaries.Pruner,
 	"tekton-controller":       binaries.TektonController,
 	"tekton-entrypoint":       binaries.TektonEntrypoint,
