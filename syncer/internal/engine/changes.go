@@ -21,11 +21,12 @@ func (e *Engine) followChanges(ctx context.Context, tasks *scope) {
 			_ = e.Monitor.Check(ctx) // its observer ends the engine
 		}
 	})
+	primed := func() { e.primed.Add(1) }
 	follow := func(cache *informer.Informer, object func(informer.Event)) {
-		tasks.subscribe(cache, informer.Handler{Object: object, Health: e.foundationChanged})
+		tasks.subscribe(cache, informer.Handler{Object: object, Primed: primed, Health: e.foundationChanged})
 	}
 	followOurs := func(cache *informer.Informer, object func(informer.Event)) {
-		tasks.subscribe(cache, informer.Handler{Object: object, Health: e.foundationChanged, Binding: e.binding.Name})
+		tasks.subscribe(cache, informer.Handler{Object: object, Primed: primed, Health: e.foundationChanged, Binding: e.binding.Name})
 	}
 	follow(e.target, func(event informer.Event) {
 		if e.targetChanged(event) {
@@ -65,18 +66,12 @@ func (e *Engine) foundation() []*informer.Informer {
 	return []*informer.Informer{e.target, e.namespaces, e.accounts, e.mapped, e.secrets, e.configMaps, e.autoscalers}
 }
 
-func (e *Engine) founded() bool {
-	for _, cache := range e.foundation() {
-		if !cache.Health().Listed() {
-			return false
-		}
-	}
-	return true
-}
+func (e *Engine) founded() bool { return int(e.primed.Load()) == len(e.foundation()) }
 
 func (e *Engine) foundationChanged() {
 	if e.founded() && e.wasFounded.CompareAndSwap(false, true) {
 		e.requeueAll()
+		e.allQueued.Store(true)
 	}
 	e.Changed()
 }

@@ -89,8 +89,10 @@ type Engine struct {
 	proofs proofs
 
 	resurvey   wake.Signal
-	wasFounded atomic.Bool // all shared caches have been filled
-	started    atomic.Bool // the first pass over all objects is done
+	primed     atomic.Int32 // the shared caches whose handlers have heard of their first list
+	wasFounded atomic.Bool  // all of them have
+	allQueued  atomic.Bool  // and every key has been queued since
+	started    atomic.Bool  // the first pass over all objects is done
 	kindsMu    sync.RWMutex
 	kindByKey  map[schema.GroupResource]*kind
 }

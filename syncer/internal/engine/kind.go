@@ -36,6 +36,7 @@ type kind struct {
 	policySpans       sync.Map // the original's UID to a policySpan
 	selectorRefusal   selectorRefusal
 	usesAccounts      atomic.Bool
+	queued            atomic.Bool // every key has been queued since all caches were filled
 	importFailure     atomic.Pointer[error]
 	hearing           hearing
 	// discoveryFailedAt is in Unix nanoseconds.
@@ -232,6 +233,9 @@ func (k *kind) requeue(inWorkspace iter.Seq[*unstructured.Unstructured], inClust
 }
 
 func (k *kind) requeueAll() {
+	if k.wasFounded.Load() && k.listed() {
+		defer k.queued.Store(true)
+	}
 	uncopied := k.requeue(k.originals.MetadataOf(""), k.copies.MetadataOf(k.binding.Name), k.sources.MetadataOf(k.binding.Name))
 	if len(uncopied) <= fewNewcomers && k.listed() {
 		for _, key := range uncopied {

@@ -25,7 +25,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	if set := e.templates.Load(); set != nil && set.err != nil {
 		return nil, &report.Problem{Reason: "InvalidBinding", Message: set.err.Error()}
 	}
-	done := e.namespaceQueue.Idle() && e.claiming.queue.Idle() && !e.proofs.firstUnderWay()
+	done := e.allQueued.Load() && e.namespaceQueue.Idle() && e.claiming.queue.Idle() && !e.proofs.firstUnderWay()
 	progress := &report.Progress{}
 	for _, resource := range e.Renderer.Resources {
 		k := e.kind(resource)
@@ -36,7 +36,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 		if err := k.trouble(); err != nil {
 			status.Error = report.Shorten(err.Error())
 		} else {
-			done = done && k.listed() && k.queue.Idle()
+			done = done && k.queued.Load() && k.queue.Idle()
 		}
 		progress.Resources = append(progress.Resources, status)
 	}
