@@ -26,7 +26,7 @@ ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
 .PHONY: help build image dist generate programs test test-unit test-suites test-long test-times test-node test-ecosystem node-packages as-root
-.PHONY: soak soak-faults soak-node bench demo playground lint FORCE
+.PHONY: sim soak soak-faults soak-node bench demo playground lint FORCE
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -50,8 +50,9 @@ generate: ## Regenerate the generated files
 
 test: test-unit test-suites ## Run the tests for every change; they need no root
 
-test-unit: ## Run the unit tests, with the race detector where there is a C compiler
+test-unit: ## Run the unit tests, with the race detector where there is a C compiler, and a short simulation
 	@$(call RACE_TEST,unit) $(UNIT)
+	@$(call TEST,sim) ./test/sim
 
 programs: ## Install or build the programs that the suites run
 	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync old-wsync pruner >/dev/null
@@ -60,7 +61,7 @@ programs: ## Install or build the programs that the suites run
 # leaves a core idle, which the short ones use. The heaviest runs alone.
 test-suites: programs ## Run the suites in test/, against real servers, but for the long ones
 	$(call RACE_TEST,lifecycle) -count=1 ./test/lifecycle & racing=$$!; \
-	$(call TEST,suites) -short -p 2 -count=1 $(filter-out %/e2e %/lifecycle $(LONG),$(shell go list ./test/...)); status=$$?; \
+	$(call TEST,suites) -short -p 2 -count=1 $(filter-out %/e2e %/lifecycle %/sim $(LONG),$(shell go list ./test/...)); status=$$?; \
 	wait $$racing && exit $$status
 	$(call TEST,e2e) -short -count=1 -timeout 40m ./test/e2e
 
@@ -85,6 +86,13 @@ node-packages: as-root ## Install the Debian packages that the real node lacks (
 
 as-root:
 	@[ "$$(id -u)" = 0 ] || { echo 'The real node needs root, to make namespaces and run containers.' >&2; exit 1; }
+
+# A simulation uses one core, so there is a process for each.
+sim: export WSYNC_SEEDS      ?= 1000
+sim: export WSYNC_OPERATIONS ?= 1000
+sim: ## Run a million operations in the simulator (WSYNC_SEED picks the first seed)
+	@go test -c -o bin/test/sim ./test/sim
+	@cores=$$(getconf _NPROCESSORS_ONLN); seq $$cores | xargs -P $$cores -I % env WSYNC_SHARD=%/$$cores bin/test/sim -test.v -test.run TestRandomSeeds
 
 soak: soak-faults soak-node ## Run the two that follow
 

@@ -1,0 +1,77 @@
+// Package sim runs the real agent in virtual time against simulated servers, under random seeds and in
+// scenarios. A seed fixes every step, so a failure replays. These variables set the size of a run:
+//
+//	WSYNC_SEED        the first seed (1)
+//	WSYNC_SEEDS       how many random seeds, counting up from it (4)
+//	WSYNC_OPERATIONS  operations for each of them (400)
+//	WSYNC_STRIDE      a scenario gets a fault at every so many of its requests (40)
+//	WSYNC_SHARD       I/N, to do only the Ith of every N runs (1/1)
+//	WSYNC_TRACE       1 to print every step but cache reads, and bodies to add what each write sends
+package sim
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strconv"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/wsync-dev/wsync/test/sim/invariants"
+	"github.com/wsync-dev/wsync/test/sim/scheduler"
+	"github.com/wsync-dev/wsync/test/sim/world"
+)
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard()) // client-go complains of every request that a fault cuts short
+	debug.SetGCPercent(800)
+	os.Exit(m.Run())
+}
+
+func setting(t *testing.T, name string, fallback int) int {
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		t.Fatalf("%s must be a positive number, not %q", name, text)
+	}
+	return n
+}
+
+// inShard reports whether the nth run is this process's.
+func inShard(t *testing.T, n int) bool {
+	shard, shards := 1, 1
+	if text := os.Getenv("WSYNC_SHARD"); text != "" {
+		if _, err := fmt.Sscanf(text, "%d/%d", &shard, &shards); err != nil || shard < 1 || shard > shards {
+			t.Fatalf("WSYNC_SHARD must be like 1/2, not %q", text)
+		}
+	}
+	return n%shards == shard-1
+}
+
+// outcome is what one run came to.
+type outcome struct {
+	err    error
+	digest uint64
+	steps  int
+}
+
+// simulate calls run in a new world, whose invariants are watched. trace may be nil.
+func simulate(t *testing.T, seed int, trace io.Writer, run func(*world.World) error) (o outcome) {
+	if trace == nil && os.Getenv("WSYNC_TRACE") != "" {
+		trace = os.Stdout
+	}
+	scheduler.Run(t, uint64(seed), trace, func(s *scheduler.Scheduler) {
+		w := world.New(s)
+		defer w.Close()
+		invariants.Watch(w)
+		o.err = run(w)
+		o.digest, o.steps = s.Digest(), s.Steps
+	})
+	return o
+}

@@ -1,0 +1,120 @@
+package traffic
+
+import (
+	"time"
+
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/network"
+	"github.com/wsync-dev/wsync/test/sim/scheduler"
+	"github.com/wsync-dev/wsync/test/sim/world"
+)
+
+// The kinds of random fault.
+const (
+	crash      = "crash"
+	crashWest  = "crash of the second agent"
+	outage     = "outage"
+	failures   = "failing requests"
+	stall      = "stall"
+	compaction = "compaction"
+)
+
+var faults = []weighted{{crash, 5}, {crashWest, 1}, {outage, 3}, {failures, 6}, {stall, 2}, {compaction, 2}}
+
+var hosts = map[history.Side]string{history.Workspace: world.WorkspaceHost, history.Cluster: world.ClusterHost}
+
+func (t *Traffic) drawSide() (history.Side, *apiserver.Server) {
+	if t.Rand.IntN(2) == 0 {
+		return history.Workspace, t.Tenant.Server
+	}
+	return history.Cluster, t.East.Admin.Server
+}
+
+func (t *Traffic) drawFailure() network.Effect {
+	return network.Failures[t.Rand.IntN(len(network.Failures))]
+}
+
+func (t *Traffic) drawResource() string { return history.Synced[t.Rand.IntN(len(history.Synced))] }
+
+// linger lets a fault last beyond its operations, now and then past the agent's timeouts.
+func (t *Traffic) linger() { t.Advance(scheduler.Between(t.Rand, 10*time.Millisecond, 25*time.Second)) }
+
+// underFault calls do under a random fault.
+func (t *Traffic) underFault(do func()) {
+	kind := t.draw(faults)
+	if kind == crash {
+		t.whileDown(do)
+		return
+	}
+	t.Faults[kind]++
+	if kind == crashWest {
+		t.West.Agent.Crash(scheduler.Between(t.Rand, 10*time.Millisecond, time.Second))
+		do()
+		return
+	}
+	side, server := t.drawSide()
+	fault := network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool { return r.URL.Host == hosts[side] }}
+	switch onSide := fault.Hits; kind {
+	case failures:
+		oneIn := 2 + t.Rand.IntN(8)
+		fault.Hits = func(r apiserver.Request) bool { return onSide(r) && t.Rand.IntN(oneIn) == 0 }
+	case stall:
+		fault.Effect = network.Late
+		if resource := t.drawResource(); t.Rand.IntN(2) == 0 {
+			fault.Hits = func(r apiserver.Request) bool { return onSide(r) && r.Resource == resource }
+		}
+	case compaction:
+		fault.Effect = network.Refused
+	}
+	defer t.Fault(side, kind+": "+string(fault.Effect))()
+	defer t.East.Agent.Network.Inject(fault)()
+	do()
+	if kind == compaction {
+		server.Compact()
+	}
+	t.linger()
+}
+
+// whileDown calls do while East's agent is dead. The next one may find a list or discovery late.
+func (t *Traffic) whileDown(do func()) {
+	t.Faults[crash]++
+	defer t.Fault(history.Agent, crash)()
+	agent := t.East.Agent
+	agent.Kill()
+	do()
+	t.linger()
+	agent.Start()
+
+	side, _ := t.drawSide()
+	resource, lasts := apiserver.Named(t.drawResource()), scheduler.Between(t.Rand, 50*time.Millisecond, 5*time.Second)
+	switch t.Rand.IntN(3) {
+	case 0:
+		t.Faults["late list"]++
+		agent.Network.InjectFor(lasts, world.LateList(hosts[side], resource.Resource))
+	case 1:
+		t.Faults["late discovery"]++
+		agent.Network.InjectFor(lasts, world.FailedDiscovery(hosts[side], resource.Resource))
+	default:
+		return
+	}
+	t.After(lasts, "end", "late start", t.Fault(side, "late start"))
+}
+
+// outageOfOne shows that an outage of one resource, or of one binding's workspace, holds up no other.
+func (t *Traffic) outageOfOne() {
+	t.Faults[outage]++
+	// Whatever the last fault has left behind must be over.
+	t.Probe(t.East, world.Main, "the end of a fault")
+	all := t.Rand.IntN(2) == 0
+	defer t.Fault(history.Workspace, outage)()
+	defer t.East.Agent.Network.Inject(network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool {
+		return r.URL.Host == world.WorkspaceHost && (all || r.Resource == history.Secrets)
+	}})()
+	t.burst()
+	if all {
+		t.Probe(t.West, world.Other, "an outage of another binding's workspace")
+	} else {
+		t.Probe(t.East, world.Main, "an outage of Secrets")
+	}
+}

@@ -1,0 +1,173 @@
+// Package traffic is a seed's random operations and faults. It follows the fault suite's traffic,
+// and adds objects with a place in the order.
+package traffic
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/world"
+	"github.com/wsync-dev/wsync/test/testbed/kubelet"
+)
+
+// Traffic acts as the tenant and the admin, and causes the faults.
+type Traffic struct {
+	*world.World
+	// Operations and Faults count them by kind. Each operation is at least one write that a server has accepted.
+	Operations, Faults map[string]int
+
+	// left is the number of operations that are yet to be done.
+	left int
+}
+
+// weighted is one of several choices.
+type weighted struct {
+	name   string
+	weight int
+}
+
+func (t *Traffic) draw(choices []weighted) string {
+	total := 0
+	for _, choice := range choices {
+		total += choice.weight
+	}
+	roll := t.Rand.IntN(total)
+	return choices[slices.IndexFunc(choices, func(choice weighted) bool { roll -= choice.weight; return roll < 0 })].name
+}
+
+// ordered stands for the originals that have a place in the order, and bystanders for West's.
+const (
+	ordered    = "ordered"
+	bystanders = "configmaps of the second cluster"
+)
+
+var subjects = []weighted{
+	{history.ConfigMaps, 30}, {history.Secrets, 15}, {history.Claims, 8}, {history.Autoscalers, 5}, {bystanders, 10}, {ordered, 8},
+	{history.Deployments, 5}, {history.Jobs, 8}, {history.Pods, 5}, {history.StatefulSets, 6},
+}
+
+// The kinds of operation.
+const (
+	write            = "write"
+	deleteOriginal   = "delete"
+	makeAgain        = "make again"
+	editAndDelete    = "edit and delete"
+	deleteCopy       = "delete copy"
+	editCopy         = "edit copy"
+	finishRun        = "finish run"
+	deleteMirror     = "delete a pod's mirror"
+	deleteClaim      = "delete a PVC's mirror"
+	evictInCluster   = "evict in the cluster"
+	evictInWorkspace = "evict in the workspace"
+)
+
+func kindsFor(resource string) []weighted {
+	common := []weighted{{deleteOriginal, 20}, {makeAgain, 10}, {deleteCopy, 12}, {editCopy, 12}}
+	switch resource {
+	case history.Jobs:
+		return append(common, weighted{write, 15}, weighted{finishRun, 27}, weighted{evictInCluster, 4})
+	case history.Deployments:
+		return append(common, weighted{write, 20}, weighted{deleteMirror, 16}, weighted{evictInCluster, 4}, weighted{evictInWorkspace, 6})
+	case history.Pods:
+		return append(common, weighted{write, 14}, weighted{evictInCluster, 16}, weighted{evictInWorkspace, 16})
+	case history.StatefulSets: // deleted less often, so that a set lives to be scaled
+		return []weighted{
+			{write, 45}, {deleteOriginal, 5}, {makeAgain, 7}, {editAndDelete, 10}, {deleteCopy, 4}, {editCopy, 9},
+			{deleteMirror, 4}, {deleteClaim, 6}, {evictInCluster, 5}, {evictInWorkspace, 5},
+		}
+	}
+	return append(common, weighted{write, 46})
+}
+
+// operate does one operation. Where that has no object to act on, it writes the original instead.
+func (t *Traffic) operate() {
+	subject := t.draw(subjects)
+	t.left--
+	t.Operations[subject]++
+	if subject == ordered {
+		t.operateInOrder()
+		return
+	}
+	c, key := t.East, world.In(world.Main, subject, slotName(t.Rand.IntN(slotsOf(subject))))
+	if subject == bystanders {
+		c, key.Namespace, key.Resource = t.West, world.Other, history.ConfigMaps
+	}
+	kind := t.draw(kindsFor(key.Resource))
+	t.Note("operation", kind+" "+key.String())
+	if !t.try(kind, c, key) {
+		t.Apply(key, t.manifest(key))
+	}
+}
+
+func (t *Traffic) try(kind string, c *world.Cluster, key apiserver.Key) (done bool) {
+	client, obj := t.objectFor(kind, c, key)
+	switch {
+	case obj == nil:
+		return false
+	case kind == finishRun:
+		c.End(obj, []string{"succeed", kubelet.Fail}[t.Rand.IntN(2)])
+	case kind == evictInCluster, kind == evictInWorkspace:
+		return client.Evict(obj) == nil
+	case kind == editCopy:
+		_, err := client.Patch(obj.Key, drift(key.Resource))
+		return err == nil
+	case kind == editAndDelete:
+		t.Apply(key, t.manifest(key))
+		fallthrough
+	case kind == deleteOriginal:
+		world.Delete(client, obj, t.policyFor(key.Resource))
+	default:
+		world.Delete(client, obj, metav1.DeletePropagationBackground)
+	}
+	return kind != makeAgain
+}
+
+// objectFor returns what an operation acts on, or nil, and the client of that side.
+func (t *Traffic) objectFor(kind string, c *world.Cluster, key apiserver.Key) (apiserver.Client, *apiserver.Object) {
+	switch kind {
+	case deleteOriginal, makeAgain, editAndDelete:
+		return t.Tenant, t.Tenant.Get(key)
+	case deleteCopy, editCopy:
+		return c.Admin, c.Copy(key)
+	case finishRun:
+		return c.Admin, t.pick(c.RunningPods(key.Namespace))
+	case evictInCluster:
+		return c.Admin, t.partOf(c.Admin, c.CopyKey(key), history.Pods)
+	case deleteMirror, evictInWorkspace:
+		return t.Tenant, t.partOf(t.Tenant, key, history.Pods)
+	case deleteClaim:
+		return t.Tenant, t.partOf(t.Tenant, key, history.Claims)
+	}
+	return t.Tenant, nil
+}
+
+// podLabels has a label that only the pods and PVCs of each workload have.
+var podLabels = map[string]string{history.Deployments: "app", history.StatefulSets: "set", history.Jobs: "batch.kubernetes.io/job-name"}
+
+// partOf returns the bare Pod of a key or, for a workload, a pod or PVC of any of its kind.
+func (t *Traffic) partOf(client apiserver.Client, key apiserver.Key, resource string) *apiserver.Object {
+	if key.Resource == history.Pods {
+		return client.Get(key)
+	}
+	return t.pick(slices.DeleteFunc(client.List(resource, key.Namespace), func(obj *apiserver.Object) bool { return obj.Label(podLabels[key.Resource]) == "" }))
+}
+
+func (t *Traffic) pick(objects []*apiserver.Object) *apiserver.Object {
+	if len(objects) == 0 {
+		return nil
+	}
+	return objects[t.Rand.IntN(len(objects))]
+}
+
+func (t *Traffic) policyFor(resource string) metav1.DeletionPropagation {
+	switch roll := t.Rand.IntN(4); {
+	case roll == 0:
+		return metav1.DeletePropagationForeground
+	case roll == 1 && resource == history.Jobs: // for other kinds, orphans would be what was asked for
+		return metav1.DeletePropagationOrphan
+	}
+	return metav1.DeletePropagationBackground
+}

@@ -1,0 +1,151 @@
+package traffic
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/world"
+)
+
+// episodeLength is the mean number of operations from one fault to the next.
+const episodeLength = 40
+
+var (
+	taken       = world.In(world.Main, history.ConfigMaps, "taken")
+	privileged  = world.In(world.Main, history.Pods, "privileged")
+	steadyClaim = world.In(world.Main, history.Claims, "steady")
+	// ledger is a StatefulSet that purge switches to Retain and deletes.
+	ledger = world.In(world.Main, history.StatefulSets, "ledger")
+)
+
+// Run does a number of operations in episodes: some in peace, and then some under a fault. It returns
+// all that is wrong in the end.
+func (t *Traffic) Run(operations int) error {
+	t.plant()
+	t.left = operations
+	episodes := []func(){t.drain, t.purge, t.restore, t.outageOfOne}
+	for len(episodes)*episodeLength < operations {
+		episodes = append(episodes, func() { t.underFault(t.burst) })
+	}
+	for _, i := range t.Rand.Perm(len(episodes)) {
+		t.Reshuffle()
+		t.catchUp()
+		// Held StatefulSets would keep their names out of the traffic for good.
+		t.East.Release(history.StatefulSets)
+		t.burst()
+		episodes[i]()
+	}
+	for t.left > 0 {
+		t.burst()
+	}
+	t.endChain()
+	return t.Finish(func() {
+		world.Delete(t.East.Admin, t.East.Copy(taken), metav1.DeletePropagationBackground)
+		// In full view of the agent, which therefore must not hold it.
+		t.Delete(steadyClaim)
+	})
+}
+
+// burst does half of an episode's operations. The pace varies, so that the agent meets both floods and single changes.
+func (t *Traffic) burst() {
+	pace := []time.Duration{time.Millisecond, 20 * time.Millisecond, 200 * time.Millisecond}[t.Rand.IntN(3)]
+	for n := episodeLength / 2; n > 0 && t.left > 0; n-- {
+		t.Advance(time.Duration(t.Rand.Int64N(int64(pace))))
+		t.operate()
+	}
+}
+
+// catchUp mostly gives the agent a chance to get back to work, so that the next fault finds it busy and
+// not backing off. It demands nothing.
+func (t *Traffic) catchUp() {
+	pulse := world.In(world.Main, history.ConfigMaps, "pulse")
+	t.Apply(pulse, world.ConfigMap("pulse"))
+	revision := t.Tenant.Get(pulse).Label(history.Revision)
+	t.Until(time.Duration(t.Rand.IntN(8))*time.Second, func() bool { return t.East.Copy(pulse).Label(history.Revision) == revision })
+}
+
+// plant starts the agents, and makes the admin's own objects, the originals that cannot sync, and some
+// that nothing disturbs.
+func (t *Traffic) plant() {
+	t.East.Agent.Start()
+	t.West.Agent.Start()
+	t.Await("the mapped namespaces", func() bool {
+		return t.East.Copy(namespace(world.Main)) != nil && t.East.Copy(namespace(world.Spare)) != nil
+	})
+	for _, key := range []apiserver.Key{taken, world.In(world.Main, history.Claims, "foreign"), world.In(world.Spare, history.ConfigMaps, "labelled")} {
+		content := apiserver.Merge(nil, t.content(key))
+		if key.Name == "labelled" {
+			// As a controller would hand it down from a copy. It puts the object in the agent's cache.
+			content = world.WithMetadata(content, fields.Map{"labels": fields.Map{history.BindingLabel: t.East.Name}})
+		}
+		planted, err := t.East.Admin.Create(t.East.CopyKey(key), content)
+		if err != nil {
+			t.Failf("planting %s: %v", key, err)
+			return
+		}
+		t.History.Foreign[history.Ref(key)] = planted.Unstructured()
+	}
+	t.History.Stuck = []history.Stuck{{Ref: history.Ref(taken), Cause: "already has", Mended: true}, {Ref: history.Ref(privileged), Cause: "PodSecurity"}}
+	t.makePrivileged()
+	for _, key := range []apiserver.Key{
+		taken, steadyClaim, world.In(world.Spare, history.ConfigMaps, "steady"),
+		world.In(world.Moving, history.ConfigMaps, "settings"), world.In(world.Moving, history.Claims, "files"),
+	} {
+		t.Apply(key, t.content(key))
+	}
+	for _, key := range []apiserver.Key{ledger, world.In(world.Moving, history.StatefulSets, "db")} {
+		t.Apply(key, world.StatefulSet(key.Name, 1, "Delete", "Delete"))
+	}
+}
+
+func (t *Traffic) makePrivileged() {
+	t.Delete(privileged)
+	t.Apply(privileged, fields.Map{"spec": fields.Map{"containers": []any{fields.Map{"name": "main", "image": "app", "securityContext": fields.Map{"privileged": true}}}}})
+}
+
+func namespace(name string) apiserver.Key { return world.In("", history.Namespaces, name) }
+
+func (t *Traffic) drain() {
+	t.Faults["drain"]++
+	t.underFault(func() {
+		t.Drain()
+		t.burst()
+	})
+	t.EndDrain()
+}
+
+// purge deletes the spare namespace and half of the random originals at once, and a StatefulSet that
+// has only just been told to keep its PVCs.
+func (t *Traffic) purge() {
+	during := t.underFault
+	if t.Rand.IntN(2) == 0 {
+		during = t.whileDown
+	}
+	during(func() {
+		t.Apply(ledger, world.StatefulSet(ledger.Name, 1, "Retain", "Delete"))
+		t.Delete(ledger)
+		t.Delete(namespace(world.Spare))
+		for _, resource := range history.Synced {
+			for slot := range slotsOf(resource) / 2 {
+				t.Delete(world.In(world.Main, resource, slotName(slot)))
+			}
+		}
+		t.burst()
+	})
+}
+
+func (t *Traffic) restore() {
+	t.Faults["restore"]++
+	backup := t.BackUp()
+	t.burst()
+	t.Restore(backup, func() {
+		if t.Rand.IntN(3) == 0 {
+			t.whileDown(func() {})
+		}
+	})
+	t.makePrivileged() // a run from before a restore is not started
+}
