@@ -41,7 +41,14 @@ func (s snapshot) expectSameSpecs() {
 	s.side.T.Helper()
 	for r, objects := range s.objects {
 		for _, obj := range objects {
-			s.side.Get(r, obj.GetName(), expect.Untouched(&obj), expect.Is(".spec", expect.Field(&obj, ".spec")))
+			now := s.side.Get(r, obj.GetName(), expect.Untouched(&obj))
+			if r == resource.Jobs && expect.Field(&obj, ".spec.selector") == "" {
+				// On kcp the old release left a Job without the selector that Kubernetes gives it.
+				unstructured.RemoveNestedField(now.Object, "spec", "selector")
+			}
+			if before, after := expect.Field(&obj, ".spec"), expect.Field(now, ".spec"); before != after {
+				s.side.T.Fatalf("the spec of %s/%s in %s was\n%s\nand is now\n%s", r.Resource, obj.GetName(), s.side.Namespace, before, after)
+			}
 		}
 	}
 }
