@@ -2,10 +2,11 @@
 // scenarios. A seed fixes every step, so a failure replays. These variables set the size of a run:
 //
 //	WSYNC_SEED        the first seed (1)
-//	WSYNC_SEEDS       how many random seeds, counting up from it (4)
-//	WSYNC_OPERATIONS  operations for each of them (400)
-//	WSYNC_STRIDE      a scenario gets a fault at every so many of its requests (40)
-//	WSYNC_SHARD       I/N, to do only the Ith of every N runs (1/1)
+//	WSYNC_SEEDS       how many seeds, counting up from it (1)
+//	WSYNC_OPERATIONS  random operations for each seed (200)
+//	WSYNC_STRIDE      each seed of a scenario tries one in so many of its faults (300)
+//	WSYNC_FAULT       the one fault that it tries instead, as a failure prints it
+//	WSYNC_SHARD       I/N, to do only the Ith of every N seeds (1/1)
 //	WSYNC_TRACE       1 to print every step but cache reads, and bodies to add what each write sends
 package sim
 
@@ -43,15 +44,27 @@ func setting(t *testing.T, name string, fallback int) int {
 	return n
 }
 
-// inShard reports whether the nth run is this process's.
-func inShard(t *testing.T, n int) bool {
+// seeds returns those that are this process's to run.
+func seeds(t *testing.T) (own []int) {
 	shard, shards := 1, 1
 	if text := os.Getenv("WSYNC_SHARD"); text != "" {
 		if _, err := fmt.Sscanf(text, "%d/%d", &shard, &shards); err != nil || shard < 1 || shard > shards {
 			t.Fatalf("WSYNC_SHARD must be like 1/2, not %q", text)
 		}
 	}
-	return n%shards == shard-1
+	first := setting(t, "WSYNC_SEED", 1)
+	for seed := first + shard - 1; seed < first+setting(t, "WSYNC_SEEDS", 1); seed += shards {
+		own = append(own, seed)
+	}
+	return own
+}
+
+// traceUnless returns where WSYNC_TRACE wants the trace, or nil.
+func traceUnless(quiet bool) io.Writer {
+	if quiet || os.Getenv("WSYNC_TRACE") == "" {
+		return nil
+	}
+	return os.Stdout
 }
 
 // outcome is what one run came to.
@@ -63,9 +76,6 @@ type outcome struct {
 
 // simulate calls run in a new world, whose invariants are watched. trace may be nil.
 func simulate(t *testing.T, seed int, trace io.Writer, run func(*world.World) error) (o outcome) {
-	if trace == nil && os.Getenv("WSYNC_TRACE") != "" {
-		trace = os.Stdout
-	}
 	scheduler.Run(t, uint64(seed), trace, func(s *scheduler.Scheduler) {
 		w := world.New(s)
 		defer w.Close()

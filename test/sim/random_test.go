@@ -34,27 +34,19 @@ func runSeed(t *testing.T, seed int, trace io.Writer, operations, faults counts)
 }
 
 func TestRandomSeeds(t *testing.T) {
-	first, begun := setting(t, "WSYNC_SEED", 1), time.Now()
-	operations, faults, seeds, steps := counts{}, counts{}, 0, 0
-	for seed := first; seed < first+setting(t, "WSYNC_SEEDS", 2); seed++ {
-		if !inShard(t, seed) {
-			continue
-		}
-		o := runSeed(t, seed, nil, operations, faults)
-		if seeds, steps = seeds+1, steps+o.steps; o.err != nil {
-			t.Errorf("seed %d, digest %x:\n%v\nreplay: WSYNC_SEED=%[1]d WSYNC_SEEDS=1 WSYNC_OPERATIONS=%[4]d WSYNC_TRACE=1 go test ./test/sim -run TestRandomSeeds",
+	operations, faults, steps, begun := counts{}, counts{}, 0, time.Now()
+	for _, seed := range seeds(t) {
+		o := runSeed(t, seed, traceUnless(false), operations, faults)
+		if steps += o.steps; o.err != nil {
+			t.Errorf("seed %d, digest %x:\n%v\nreplay: WSYNC_SEED=%[1]d WSYNC_OPERATIONS=%[4]d WSYNC_TRACE=1 go test ./test/sim -run TestRandomSeeds",
 				seed, o.digest, o.err, setting(t, "WSYNC_OPERATIONS", defaultOperations))
 		}
 	}
-	t.Logf("%d seeds and %d steps in %s\noperations: %s\nfaults: %s", seeds, steps, time.Since(begun).Round(time.Millisecond), operations, faults)
+	t.Logf("%d seeds and %d steps in %s\noperations: %s\nfaults: %s", len(seeds(t)), steps, time.Since(begun).Round(time.Millisecond), operations, faults)
 }
 
 func TestOneSeedGivesOneTrace(t *testing.T) {
-	first := setting(t, "WSYNC_SEED", 1)
-	for seed := first; seed < first+setting(t, "WSYNC_REPEATS", 1); seed++ {
-		if !inShard(t, seed) {
-			continue
-		}
+	for _, seed := range seeds(t) {
 		var traces [2]strings.Builder
 		once, again := runSeed(t, seed, &traces[0], counts{}, counts{}), runSeed(t, seed, &traces[1], counts{}, counts{})
 		if once.digest != again.digest {

@@ -73,6 +73,7 @@ func terminating(old *Object, options metav1.DeleteOptions) fields.Map {
 	}
 	if old.Resource == Namespaces {
 		content["status"] = fields.Map{"phase": "Terminating"}
+		delete(metadata, "deletionGracePeriodSeconds")
 	}
 	if options.PropagationPolicy != nil {
 		wanted := map[metav1.DeletionPropagation]string{

@@ -125,8 +125,8 @@ func (m *manager) remove(obj *object) error {
 	return m.Delete(obj, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 }
 
-// reference returns what the objects that a controller makes have as their owner.
-func reference(owner *object) fields.Map {
+// Reference returns what the objects that a controller makes have as their owner.
+func Reference(owner *object) fields.Map {
 	return fields.Map{
 		"apiVersion": owner.Content["apiVersion"], "kind": owner.Content["kind"], "name": owner.Name, "uid": owner.UID,
 		"controller": true, "blockOwnerDeletion": true,

@@ -49,7 +49,7 @@ func (m *manager) provideReplicaSet(deployment *object) (*object, error) {
 	return m.Create(k, fields.Map{
 		"metadata": fields.Map{
 			"labels": fields.Get(template, "metadata", "labels"), "annotations": fields.Get(deployment.Content, "metadata", "annotations"),
-			"ownerReferences": []any{reference(deployment)},
+			"ownerReferences": []any{Reference(deployment)},
 		},
 		"spec": fields.Map{"replicas": replicas, "selector": fields.Get(deployment.Content, "spec", "selector"), "template": template},
 	})

@@ -60,7 +60,7 @@ func (m *manager) record(pod *object, reason string) error {
 
 // makePod makes a pod from its owner's template, to which it applies a merge patch.
 func (m *manager) makePod(owner *object, name string, patch fields.Map) error {
-	pod := apiserver.Merge(fields.Object(owner.Content, "spec", "template"), fields.Map{"metadata": fields.Map{"ownerReferences": []any{reference(owner)}}})
+	pod := apiserver.Merge(fields.Object(owner.Content, "spec", "template"), fields.Map{"metadata": fields.Map{"ownerReferences": []any{Reference(owner)}}})
 	_, err := m.Create(key{Resource: apiserver.Pods, Namespace: owner.Namespace, Name: name}, apiserver.Merge(pod, patch))
 	return err
 }

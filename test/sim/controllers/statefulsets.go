@@ -79,9 +79,9 @@ func (m *manager) ownClaims(set, pod *object, surplus bool) error {
 	policy := fields.Object(set.Content, "spec", "persistentVolumeClaimRetentionPolicy")
 	var owners []any
 	if surplus && policy["whenScaled"] == "Delete" {
-		owners = []any{reference(pod)}
+		owners = []any{Reference(pod)}
 	} else if policy["whenDeleted"] == "Delete" {
-		owners = []any{reference(set)}
+		owners = []any{Reference(set)}
 	}
 	for _, k := range claimsOf(pod) {
 		if claim := m.Get(k); claim != nil && !reflect.DeepEqual(owners, fields.List(claim.Content, "metadata", "ownerReferences")) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/scheduler"
@@ -15,6 +14,8 @@ import (
 
 // Network outlasts the agent's processes.
 type Network struct {
+	// OnRequest, if set, is told of each request before any fault is.
+	OnRequest func(apiserver.Request)
 	// OnFailure, if set, is told of each request that a fault has made fail.
 	OnFailure func(apiserver.Request)
 
@@ -60,6 +61,9 @@ func (c Connection) RoundTrip(request *http.Request) (*http.Response, error) {
 	server := n.servers[request.URL.Host]
 	if server == nil {
 		return nil, fmt.Errorf("the simulator has no host %q", request.URL.Host)
+	}
+	if n.OnRequest != nil {
+		n.OnRequest(r)
 	}
 	var response *http.Response
 	var failure error
@@ -119,11 +123,6 @@ func (n *Network) Inject(fault Fault) (end func()) {
 			close(active.ended)
 		}
 	}
-}
-
-// InjectFor starts a fault that ends by itself.
-func (n *Network) InjectFor(d time.Duration, fault Fault) {
-	n.scheduler.After(d, "end", string(fault.Effect), n.Inject(fault))
 }
 
 func (n *Network) faultFor(r apiserver.Request) *activeFault {

@@ -22,8 +22,6 @@ const (
 
 var faults = []weighted{{crash, 5}, {crashWest, 1}, {outage, 3}, {failures, 6}, {stall, 2}, {compaction, 2}}
 
-var hosts = map[history.Side]string{history.Workspace: world.WorkspaceHost, history.Cluster: world.ClusterHost}
-
 func (t *Traffic) drawSide() (history.Side, *apiserver.Server) {
 	if t.Rand.IntN(2) == 0 {
 		return history.Workspace, t.Tenant.Server
@@ -54,7 +52,7 @@ func (t *Traffic) underFault(do func()) {
 		return
 	}
 	side, server := t.drawSide()
-	fault := network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool { return r.URL.Host == hosts[side] }}
+	fault := network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool { return world.SideOf(r) == side }}
 	switch onSide := fault.Hits; kind {
 	case failures:
 		oneIn := 2 + t.Rand.IntN(8)
@@ -79,26 +77,20 @@ func (t *Traffic) underFault(do func()) {
 // whileDown calls do while East's agent is dead. The next one may find a list or discovery late.
 func (t *Traffic) whileDown(do func()) {
 	t.Faults[crash]++
-	defer t.Fault(history.Agent, crash)()
-	agent := t.East.Agent
-	agent.Kill()
-	do()
-	t.linger()
-	agent.Start()
-
+	t.WhileDown(func() {
+		do()
+		t.linger()
+	})
 	side, _ := t.drawSide()
-	resource, lasts := apiserver.Named(t.drawResource()), scheduler.Between(t.Rand, 50*time.Millisecond, 5*time.Second)
+	resource, lasts := t.drawResource(), scheduler.Between(t.Rand, 50*time.Millisecond, 5*time.Second)
 	switch t.Rand.IntN(3) {
 	case 0:
 		t.Faults["late list"]++
-		agent.Network.InjectFor(lasts, world.LateList(hosts[side], resource.Resource))
+		t.InjectFor(lasts, side, world.LateList(side, resource))
 	case 1:
 		t.Faults["late discovery"]++
-		agent.Network.InjectFor(lasts, world.FailedDiscovery(hosts[side], resource.Resource))
-	default:
-		return
+		t.InjectFor(lasts, side, world.FailedDiscovery(side, resource))
 	}
-	t.After(lasts, "end", "late start", t.Fault(side, "late start"))
 }
 
 // outageOfOne shows that an outage of one resource, or of one binding's workspace, holds up no other.
@@ -109,7 +101,7 @@ func (t *Traffic) outageOfOne() {
 	all := t.Rand.IntN(2) == 0
 	defer t.Fault(history.Workspace, outage)()
 	defer t.East.Agent.Network.Inject(network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool {
-		return r.URL.Host == world.WorkspaceHost && (all || r.Resource == history.Secrets)
+		return world.SideOf(r) == history.Workspace && (all || r.Resource == history.Secrets)
 	}})()
 	t.burst()
 	if all {

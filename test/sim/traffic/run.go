@@ -12,7 +12,7 @@ import (
 )
 
 // episodeLength is the mean number of operations from one fault to the next.
-const episodeLength = 40
+const episodeLength = 80
 
 var (
 	taken       = world.In(world.Main, history.ConfigMaps, "taken")

@@ -35,7 +35,7 @@ type Agent struct {
 }
 
 func newAgent(w *World, c *Cluster) *Agent {
-	return &Agent{world: w, name: c.Name, Network: network.New(w.Scheduler, map[string]*apiserver.Server{WorkspaceHost: w.Tenant.Server, ClusterHost: c.Admin.Server})}
+	return &Agent{world: w, name: c.Name, Network: network.New(w.Scheduler, map[string]*apiserver.Server{workspaceHost: w.Tenant.Server, clusterHost: c.Admin.Server})}
 }
 
 // Start does nothing if the agent runs. One that exits by itself is started again after a second.
@@ -56,7 +56,7 @@ func (a *Agent) Start() {
 	go func() {
 		defer close(ended)
 		process.Yield("start", "agent")
-		err := syncer.Run(ctx, syncer.Options{Cluster: &rest.Config{Host: "https://" + ClusterHost, Transport: connection}, Log: log})
+		err := syncer.Run(ctx, syncer.Options{Cluster: &rest.Config{Host: "https://" + clusterHost, Transport: connection}, Log: log})
 		if process.Yield("exit", "agent"); err != nil && !process.Killed() {
 			a.lives[len(a.lives)-1].Exit = err.Error()
 			a.world.After(0, "crash", a.name, func() { a.Crash(time.Second) })

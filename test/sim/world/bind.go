@@ -56,7 +56,7 @@ var kubeconfig = sync.OnceValue(func() string {
 	certificate, err := x509.CreateCertificate(nil, template, template, key.Public(), key)
 	must(err)
 	file, err := connect.Kubeconfig(&clientcmdapi.Cluster{
-		Server: "https://" + WorkspaceHost, CertificateAuthorityData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		Server: "https://" + workspaceHost, CertificateAuthorityData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 	}, &clientcmdapi.AuthInfo{Token: "simulated"}, "")
 	must(err)
 	return base64.StdEncoding.EncodeToString(file)

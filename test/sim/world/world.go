@@ -33,10 +33,10 @@ const (
 	MassDeletionPercent = 10
 )
 
-// WorkspaceHost and ClusterHost are the hosts of an agent's requests.
+// The hosts of an agent's requests.
 const (
-	WorkspaceHost = "workspace.invalid"
-	ClusterHost   = "cluster.invalid"
+	workspaceHost = "workspace.invalid"
+	clusterHost   = "cluster.invalid"
 )
 
 var showBodies = os.Getenv("WSYNC_TRACE") == "bodies"

@@ -1,0 +1,41 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/world"
+	"github.com/wsync-dev/wsync/test/testbed/kubelet"
+)
+
+var database = world.In(world.Main, history.StatefulSets, "database")
+
+func TestEachSourceGetsOneMirror(t *testing.T) {
+	scenario{when: func(w *world.World) { w.Apply(database, world.StatefulSet("database", 3, "Delete", "Delete")) }}.run(t)
+}
+
+func runningWorkloads(w *world.World) {
+	w.Apply(database, world.StatefulSet("database", 2, "Delete", "Delete"))
+	w.Apply(migrate, world.Job(kubelet.Hold))
+}
+
+func TestMirrorsKeepTheirOwnersDespiteLateDiscovery(t *testing.T) {
+	scenario{given: runningWorkloads, when: func(w *world.World) {
+		w.WhileDown(func() {})
+		w.InjectFor(3*time.Second, history.Workspace, world.FailedDiscovery(history.Workspace, history.Jobs))
+	}}.run(t)
+}
+
+func TestPodsThatStartWhileTheAgentIsDownAreShownWithTheirEvents(t *testing.T) {
+	scenario{given: runningWorkloads, when: func(w *world.World) {
+		w.WhileDown(func() {
+			for _, pod := range w.East.Admin.List(history.Pods, "") {
+				if err := w.East.Admin.Evict(pod); err != nil {
+					w.Failf("evicting %s: %v", pod.Key, err)
+				}
+			}
+			w.Advance(5 * time.Second)
+		})
+	}}.run(t)
+}
