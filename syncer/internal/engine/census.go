@@ -66,7 +66,7 @@ func listsSettled(kinds []*kind) bool {
 		case k.unusable != nil:
 		case originals.Err != nil && originals.FailedAt.Before(lastList):
 			return false
-		case originals.Err == nil && !originals.Listed(), copies.Err == nil && !copies.Listed():
+		case originals.Err == nil && !originals.Listed(), copies.Err == nil && !k.hearing.copies.Load():
 			return false
 		}
 	}
