@@ -18,13 +18,28 @@ import (
 
 // kindOf returns the running kind of an owner, or nil if the binding has none.
 func (e *Engine) kindOf(owner metav1.OwnerReference) *kind {
+	k, _, _ := e.findKind(owner)
+	return k
+}
+
+// findKind is kindOf, and tells with nil whether the owner may be of a resource that has yet to
+// start, or that cannot be synced for now. It looks at each resource once, as one may start meanwhile.
+func (e *Engine) findKind(owner metav1.OwnerReference) (k *kind, unstarted, unusable bool) {
 	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
-	for _, k := range e.kinds() {
-		if k.unusable == nil && k.resource.Group == group && k.cluster.Kind == owner.Kind {
-			return k
+	for _, resource := range e.Renderer.Resources {
+		if resource.Group != group {
+			continue
+		}
+		switch k := e.kind(resource); {
+		case k == nil:
+			unstarted = true
+		case k.unusable != nil:
+			unusable = true
+		case k.cluster.Kind == owner.Kind:
+			return k, false, false
 		}
 	}
-	return nil
+	return nil, unstarted, unusable
 }
 
 // scoped returns namespace, or "" for a cluster-scoped kind.
@@ -53,12 +68,12 @@ func (k *kind) counterpart(key report.Key, obj *unstructured.Unstructured) *unst
 // that is over, unless the mirror has it already.
 func (r *reflection) translateOwners(ctx context.Context, in *render.MirrorInput) (settled bool, err error) {
 	for _, ref := range r.source.GetOwnerReferences() {
-		k := r.kindOf(ref)
+		k, unstarted, unusable := r.findKind(ref)
 		if k == nil {
-			if r.awaitsKind(ref) {
+			if unstarted {
 				return false, waiting("the first list of every resource")
 			}
-			if r.mayBeUnusable(ref) {
+			if unusable {
 				if r.unsure = true; r.hasOwnerLike(ref) {
 					return false, nil
 				}
@@ -96,24 +111,6 @@ func (r *reflection) translateOwners(ctx context.Context, in *render.MirrorInput
 		})
 	}
 	return true, nil
-}
-
-// awaitsKind reports whether an owner may be of a resource that has yet to start.
-func (e *Engine) awaitsKind(owner metav1.OwnerReference) bool {
-	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
-	for _, resource := range e.Renderer.Resources {
-		if resource.Group == group && e.kind(resource) == nil {
-			return true
-		}
-	}
-	return false
-}
-
-// mayBeUnusable reports whether an owner may be of a listed resource that cannot be
-// synced for now. Only discovery could tell that resource's kind.
-func (e *Engine) mayBeUnusable(owner metav1.OwnerReference) bool {
-	group := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group
-	return slices.ContainsFunc(e.kinds(), func(k *kind) bool { return k.unusable != nil && k.resource.Group == group })
 }
 
 func (e *Engine) anyUnlisted() bool {

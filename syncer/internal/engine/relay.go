@@ -83,9 +83,9 @@ func (r *relay) sync(ctx context.Context, key report.Key) queue.Result {
 		return queue.Result{}
 	}
 	about := metav1.OwnerReference{APIVersion: event.InvolvedObject.APIVersion, Kind: event.InvolvedObject.Kind}
-	k := r.kindOf(about)
+	k, unstarted, unusable := r.findKind(about)
 	if k == nil {
-		return queue.Result{Retry: r.awaitsKind(about) || r.mayBeUnusable(about)}
+		return queue.Result{Retry: unstarted || unusable}
 	}
 	subject := r.subject(k, key, marks.Annotation(mapped, marks.Namespace), event)
 	if subject == nil || r.limiter.Wait(ctx) != nil {
