@@ -1,10 +1,13 @@
 package sim
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/network"
 	"github.com/wsync-dev/wsync/test/sim/world"
 	"github.com/wsync-dev/wsync/test/testbed/kubelet"
 )
@@ -12,7 +15,13 @@ import (
 var database = world.In(world.Main, history.StatefulSets, "database")
 
 func TestEachSourceGetsOneMirror(t *testing.T) {
-	scenario{when: func(w *world.World) { w.Apply(database, world.StatefulSet("database", 3, "Delete", "Delete")) }}.run(t)
+	scenario{when: func(w *world.World) {
+		// The agent then learns of each mirror only from its watch, perhaps in the middle of the next try.
+		w.InjectFor(3*time.Second, history.Workspace, network.Fault{Effect: network.LostReply, Hits: func(r apiserver.Request) bool {
+			return r.Method == http.MethodPost && r.Resource == history.Pods
+		}})
+		w.Apply(app, world.Deployment("app", 6, "app"))
+	}}.run(t)
 }
 
 func runningWorkloads(w *world.World) {

@@ -208,6 +208,6 @@ func (c *conversation) follow(ref kube.Ref, from string, options metav1.ListOpti
 	defer stream.Close()
 	for range count {
 		change, obj, err := stream.Next()
-		c.noting("event " + string(change))(obj, err)
+		c.noting("event "+string(change))(obj, err)
 	}
 }

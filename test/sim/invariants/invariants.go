@@ -90,6 +90,8 @@ func (c *checker) workspaceChanged(change apiserver.Change) {
 		c.checkOneMirror(change.New)
 	case change.By.IsAgent() && change.Old.Resource == apiserver.Namespaces:
 		c.checkHandOver(change)
+	case change.By.IsAgent() && change.Old.Resource == apiserver.Pods && change.New != nil:
+		c.checkOwnersKept(change)
 	case change.New != nil && revisionOf(change.New) != revisionOf(change.Old):
 		c.noteNeeds(change.New)
 	}

@@ -39,17 +39,39 @@ func (c *checker) counterpart(inWorkspace key, uid any) *object {
 // checkOwners is for a time of rest: a mirror has the counterparts of its source's owners.
 func (c *checker) checkOwners() {
 	for _, mirror := range slices.Concat(c.Tenant.List(apiserver.Pods, ""), c.Tenant.List(apiserver.Claims, "")) {
-		source := c.East.Copy(mirror.Key)
-		if source == nil || mirror.Annotation(history.SourceUID) != source.UID {
-			continue
-		}
-		for _, ref := range source.Owners() {
-			owner := c.counterpart(mirror.OwnerKey(ref), ref["uid"])
-			if owner != nil && !slices.ContainsFunc(mirror.Owners(), func(has fields.Map) bool { return has["uid"] == owner.UID }) {
+		for _, owner := range c.dueOwners(mirror) {
+			if !owns(owner, mirror) {
 				c.Failf("the mirror %s lacks its owner %s", mirror.Key, owner.Key)
 			}
 		}
 	}
+}
+
+// checkOwnersKept judges a write to a pod's mirror. A PVC's source may lose an owner and get it back.
+func (c *checker) checkOwnersKept(change apiserver.Change) {
+	for _, owner := range c.dueOwners(change.New) {
+		if owner.Live() && owns(owner, change.Old) && !owns(owner, change.New) {
+			c.Failf("the mirror %s was cut off from its owner %s", change.New.Key, owner.Key)
+		}
+	}
+}
+
+// dueOwners returns the counterparts of the owners of a mirror's source.
+func (c *checker) dueOwners(mirror *object) (owners []*object) {
+	source := c.East.Copy(mirror.Key)
+	if source == nil || mirror.Annotation(history.SourceUID) != source.UID {
+		return nil
+	}
+	for _, ref := range source.Owners() {
+		if owner := c.counterpart(mirror.OwnerKey(ref), ref["uid"]); owner != nil {
+			owners = append(owners, owner)
+		}
+	}
+	return owners
+}
+
+func owns(owner, obj *object) bool {
+	return slices.ContainsFunc(obj.Owners(), func(ref fields.Map) bool { return ref["uid"] == owner.UID })
 }
 
 // checkEvents is for a time of rest: each of the cluster's Events about a pod is on its counterpart.
