@@ -25,6 +25,8 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	if set := e.templates.Load(); set != nil && set.err != nil {
 		return nil, &report.Problem{Reason: "InvalidBinding", Message: set.err.Error()}
 	}
+	// Before the counts are read: another caller may find the first pass done after that.
+	started := e.started.Load()
 	done := e.allQueued.Load() && e.namespaceQueue.Idle() && e.claiming.queue.Idle() && !e.proofs.firstUnderWay()
 	progress := &report.Progress{}
 	for _, resource := range e.Renderer.Resources {
@@ -43,8 +45,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	progress.Summary, progress.Guards, progress.Selectors = e.ledger.Summary(), e.proofs.verdict.Load(), e.selectorProblem()
 	if done && progress.Undecided == 0 || time.Since(e.createdAt) > startupPatience {
 		e.started.Store(true)
-	}
-	if !e.started.Load() {
+	} else if !started {
 		return nil, nil
 	}
 	return progress, nil
