@@ -82,7 +82,10 @@ func (e *Engine) followAPIs(ctx context.Context) {
 // survey pairs the APIs anew, and reports whether all resources are well.
 func (e *Engine) survey(ctx context.Context) (well bool) {
 	well = e.resolveTemplates(ctx)
+	earlier := e.proofs.subject.Load()
 	workspace, importFailures, lookErr := e.importAPIs(ctx)
+	// A failed request may have cut the guards short, and yet not recur in the pairing.
+	well = well && e.proofs.subject.Load() != earlier
 	for _, resource := range e.Renderer.Resources {
 		next, err := pairing{}, e.Workspace.Explain("workspace", lookErr)
 		if err == nil {
