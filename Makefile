@@ -20,13 +20,15 @@ TIMES     := bin/test/times
 GOTESTSUM  = $(shell $(FETCH) gotestsum)
 # go test, with each test's output and time kept in TIMES under the name $1.
 TEST       = $(GOTESTSUM) --format pkgname --jsonfile $(TIMES)/$1.json --
+# A simulation uses one core, so each core gets a process with its share of the seeds.
+SIMULATE   = cores=$$(getconf _NPROCESSORS_ONLN); seq $$cores | xargs -P $$cores -I % env WSYNC_SHARD=%/$$cores bin/test/sim -test.v
 SERVERS   := etcd kube-apiserver kube-controller-manager
 DEMO_NEEDS = $(SERVERS) wsync $(filter kcp,$(WORKSPACE))
 ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
 .PHONY: help build image dist generate programs test test-unit test-suites test-long test-times test-node test-ecosystem node-packages as-root
-.PHONY: sim soak soak-faults soak-node bench demo playground lint FORCE
+.PHONY: sim sim-scenarios soak soak-faults soak-node bench demo playground lint FORCE
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -87,12 +89,18 @@ node-packages: as-root ## Install the Debian packages that the real node lacks (
 as-root:
 	@[ "$$(id -u)" = 0 ] || { echo 'The real node needs root, to make namespaces and run containers.' >&2; exit 1; }
 
-# A simulation uses one core, so there is a process for each.
 sim: export WSYNC_SEEDS      ?= 1000
 sim: export WSYNC_OPERATIONS ?= 1000
-sim: ## Run a million operations in the simulator (WSYNC_SEED picks the first seed)
-	@go test -c -o bin/test/sim ./test/sim
-	@cores=$$(getconf _NPROCESSORS_ONLN); seq $$cores | xargs -P $$cores -I % env WSYNC_SHARD=%/$$cores bin/test/sim -test.v -test.run TestRandomSeeds
+sim: bin/test/sim ## Run a million operations in the simulator (WSYNC_SEED picks the first seed)
+	@$(SIMULATE) -test.run TestRandomSeeds
+
+sim-scenarios: export WSYNC_SEEDS  ?= 60
+sim-scenarios: export WSYNC_STRIDE ?= 240
+sim-scenarios: bin/test/sim ## Run the simulator's scenarios under many seeds and faults
+	@$(SIMULATE) -test.skip TestRandomSeeds
+
+bin/test/sim: FORCE
+	@go test -c -o $@ ./test/sim
 
 soak: soak-faults soak-node ## Run the two that follow
 

@@ -4,7 +4,7 @@
 //	WSYNC_SEED        the first seed (1)
 //	WSYNC_SEEDS       how many seeds, counting up from it (1)
 //	WSYNC_OPERATIONS  random operations for each seed (200)
-//	WSYNC_STRIDE      each seed of a scenario tries one in so many of its faults (300)
+//	WSYNC_STRIDE      each seed of a scenario tries one in so many of its faults (1000)
 //	WSYNC_FAULT       the one fault that it tries instead, as a failure prints it
 //	WSYNC_SHARD       I/N, to do only the Ith of every N seeds (1/1)
 //	WSYNC_TRACE       1 to print every step but cache reads, and bodies to add what each write sends

@@ -49,10 +49,11 @@ func disturbances(request int, write bool) []disturbance {
 // run runs the scenario clean under each seed, and then again with faults. As a seed fixes all that
 // comes before a fault, each meets the very request that the clean run has shown.
 func (s scenario) run(t *testing.T) {
-	stride, only := setting(t, "WSYNC_STRIDE", 300), os.Getenv("WSYNC_FAULT")
+	stride, only := setting(t, "WSYNC_STRIDE", 1000), os.Getenv("WSYNC_FAULT")
 	for _, seed := range seeds(t) {
 		for i, d := range s.play(t, seed, disturbance{}, only != "" && only != "none") {
-			if only == d.String() || only == "" && (i+seed*7)%stride == 0 {
+			// Neighbouring seeds try different ones.
+			if only == d.String() || only == "" && (i+seed*37)%stride == 0 {
 				s.play(t, seed, d, false)
 			}
 		}

@@ -22,24 +22,24 @@ const (
 
 var faults = []weighted{{crash, 5}, {crashWest, 1}, {outage, 3}, {failures, 6}, {stall, 2}, {compaction, 2}}
 
-func (t *Traffic) drawSide() (history.Side, *apiserver.Server) {
+func (t *traffic) drawSide() (history.Side, *apiserver.Server) {
 	if t.Rand.IntN(2) == 0 {
 		return history.Workspace, t.Tenant.Server
 	}
 	return history.Cluster, t.East.Admin.Server
 }
 
-func (t *Traffic) drawFailure() network.Effect {
+func (t *traffic) drawFailure() network.Effect {
 	return network.Failures[t.Rand.IntN(len(network.Failures))]
 }
 
-func (t *Traffic) drawResource() string { return history.Synced[t.Rand.IntN(len(history.Synced))] }
+func (t *traffic) drawResource() string { return history.Synced[t.Rand.IntN(len(history.Synced))] }
 
 // linger lets a fault last beyond its operations, now and then past the agent's timeouts.
-func (t *Traffic) linger() { t.Advance(scheduler.Between(t.Rand, 10*time.Millisecond, 25*time.Second)) }
+func (t *traffic) linger() { t.Advance(scheduler.Between(t.Rand, 10*time.Millisecond, 25*time.Second)) }
 
 // underFault calls do under a random fault.
-func (t *Traffic) underFault(do func()) {
+func (t *traffic) underFault(do func()) {
 	kind := t.draw(faults)
 	if kind == crash {
 		t.whileDown(do)
@@ -75,7 +75,7 @@ func (t *Traffic) underFault(do func()) {
 }
 
 // whileDown calls do while East's agent is dead. The next one may find a list or discovery late.
-func (t *Traffic) whileDown(do func()) {
+func (t *traffic) whileDown(do func()) {
 	t.Faults[crash]++
 	t.WhileDown(func() {
 		do()
@@ -94,7 +94,7 @@ func (t *Traffic) whileDown(do func()) {
 }
 
 // outageOfOne shows that an outage of one resource, or of one binding's workspace, holds up no other.
-func (t *Traffic) outageOfOne() {
+func (t *traffic) outageOfOne() {
 	t.Faults[outage]++
 	// Whatever the last fault has left behind must be over.
 	t.Probe(t.East, world.Main, "the end of a fault")

@@ -29,7 +29,7 @@ func slotsOf(resource string) int {
 func slotName(slot int) string { return "slot-" + strconv.Itoa(slot) }
 
 // manifest draws an object. What cannot be edited depends on the name alone.
-func (t *Traffic) manifest(key apiserver.Key) fields.Map {
+func (t *traffic) manifest(key apiserver.Key) fields.Map {
 	manifest := t.content(key)
 	// One name of each sort goes against the binding's default.
 	if override := map[string]string{history.ConfigMaps: "true", history.Jobs: "false"}[key.Resource]; override != "" && key.Name == slotName(slots-1) {
@@ -45,7 +45,7 @@ func (t *Traffic) manifest(key apiserver.Key) fields.Map {
 	return manifest
 }
 
-func (t *Traffic) content(key apiserver.Key) fields.Map {
+func (t *traffic) content(key apiserver.Key) fields.Map {
 	variant := t.Rand.IntN(1000)
 	switch value := strconv.Itoa(variant); key.Resource {
 	case history.ConfigMaps:

@@ -13,14 +13,12 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/kubelet"
 )
 
-// Traffic acts as the tenant and the admin, and causes the faults.
-type Traffic struct {
+// traffic acts as the tenant and the admin, and causes the faults.
+type traffic struct {
 	*world.World
-	// Operations and Faults count them by kind. Each operation is at least one write that a server has accepted.
-	Operations, Faults map[string]int
-
-	// left is the number of operations that are yet to be done.
-	left int
+	*Totals
+	// bursts are those that are yet to come.
+	bursts []burst
 }
 
 // weighted is one of several choices.
@@ -29,7 +27,7 @@ type weighted struct {
 	weight int
 }
 
-func (t *Traffic) draw(choices []weighted) string {
+func (t *traffic) draw(choices []weighted) string {
 	total := 0
 	for _, choice := range choices {
 		total += choice.weight
@@ -83,9 +81,8 @@ func kindsFor(resource string) []weighted {
 }
 
 // operate does one operation. Where that has no object to act on, it writes the original instead.
-func (t *Traffic) operate() {
+func (t *traffic) operate() {
 	subject := t.draw(subjects)
-	t.left--
 	t.Operations[subject]++
 	if subject == ordered {
 		t.operateInOrder()
@@ -102,7 +99,7 @@ func (t *Traffic) operate() {
 	}
 }
 
-func (t *Traffic) try(kind string, c *world.Cluster, key apiserver.Key) (done bool) {
+func (t *traffic) try(kind string, c *world.Cluster, key apiserver.Key) (done bool) {
 	client, obj := t.objectFor(kind, c, key)
 	switch {
 	case obj == nil:
@@ -126,7 +123,7 @@ func (t *Traffic) try(kind string, c *world.Cluster, key apiserver.Key) (done bo
 }
 
 // objectFor returns what an operation acts on, or nil, and the client of that side.
-func (t *Traffic) objectFor(kind string, c *world.Cluster, key apiserver.Key) (apiserver.Client, *apiserver.Object) {
+func (t *traffic) objectFor(kind string, c *world.Cluster, key apiserver.Key) (apiserver.Client, *apiserver.Object) {
 	switch kind {
 	case deleteOriginal, makeAgain, editAndDelete:
 		return t.Tenant, t.Tenant.Get(key)
@@ -148,21 +145,21 @@ func (t *Traffic) objectFor(kind string, c *world.Cluster, key apiserver.Key) (a
 var podLabels = map[string]string{history.Deployments: "app", history.StatefulSets: "set", history.Jobs: "batch.kubernetes.io/job-name"}
 
 // partOf returns the bare Pod of a key or, for a workload, a pod or PVC of any of its kind.
-func (t *Traffic) partOf(client apiserver.Client, key apiserver.Key, resource string) *apiserver.Object {
+func (t *traffic) partOf(client apiserver.Client, key apiserver.Key, resource string) *apiserver.Object {
 	if key.Resource == history.Pods {
 		return client.Get(key)
 	}
 	return t.pick(slices.DeleteFunc(client.List(resource, key.Namespace), func(obj *apiserver.Object) bool { return obj.Label(podLabels[key.Resource]) == "" }))
 }
 
-func (t *Traffic) pick(objects []*apiserver.Object) *apiserver.Object {
+func (t *traffic) pick(objects []*apiserver.Object) *apiserver.Object {
 	if len(objects) == 0 {
 		return nil
 	}
 	return objects[t.Rand.IntN(len(objects))]
 }
 
-func (t *Traffic) policyFor(resource string) metav1.DeletionPropagation {
+func (t *traffic) policyFor(resource string) metav1.DeletionPropagation {
 	switch roll := t.Rand.IntN(4); {
 	case roll == 0:
 		return metav1.DeletePropagationForeground

@@ -24,7 +24,7 @@ var waves = []apiserver.Key{
 	world.In(world.Main, history.Deployments, "operator"), world.In(world.Main, history.ConfigMaps, "settings"), world.In(world.Main, history.Secrets, "licence"),
 }
 
-func (t *Traffic) operateInOrder() {
+func (t *traffic) operateInOrder() {
 	members := [][]apiserver.Key{chain, waves}[t.Rand.IntN(2)]
 	index := t.Rand.IntN(len(members))
 	switch roll := t.Rand.IntN(10); {
@@ -39,13 +39,13 @@ func (t *Traffic) operateInOrder() {
 }
 
 // deleteTogether goes from the first on, as `kubectl delete -f` does.
-func (t *Traffic) deleteTogether(members []apiserver.Key) {
+func (t *traffic) deleteTogether(members []apiserver.Key) {
 	for _, key := range members {
 		world.Delete(t.Tenant, t.Tenant.Get(key), t.policyFor(key.Resource))
 	}
 }
 
-func (t *Traffic) applyInOrder(members []apiserver.Key, index int) {
+func (t *traffic) applyInOrder(members []apiserver.Key, index int) {
 	key, value := members[index], strconv.Itoa(t.Rand.Int())
 	manifest := fields.Map{"data": fields.Map{"value": base64.StdEncoding.EncodeToString([]byte(value))}}
 	if key.Resource == history.Deployments {
@@ -61,7 +61,7 @@ func (t *Traffic) applyInOrder(members []apiserver.Key, index int) {
 
 // endChain deletes what waits for a dependency that is not there, or for a held copy to be released.
 // The checkers would want it listed as stuck, or synced.
-func (t *Traffic) endChain() {
+func (t *traffic) endChain() {
 	for _, members := range [][]apiserver.Key{chain, waves} {
 		blocked := false
 		for _, key := range members {

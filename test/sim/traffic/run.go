@@ -11,8 +11,13 @@ import (
 	"github.com/wsync-dev/wsync/test/sim/world"
 )
 
-// episodeLength is the mean number of operations from one fault to the next.
-const episodeLength = 80
+const (
+	// episodeLength is the mean number of operations from one fault to the next.
+	episodeLength = 125
+	// paced is how many operations of a burst leave the agent some time. The rest of a run's come
+	// in a few floods, of which the agent sees mostly the outcome.
+	paced, floods = 20, 3
+)
 
 var (
 	taken       = world.In(world.Main, history.ConfigMaps, "taken")
@@ -24,13 +29,14 @@ var (
 
 // Run does a number of operations in episodes: some in peace, and then some under a fault. It returns
 // all that is wrong in the end.
-func (t *Traffic) Run(operations int) error {
+func Run(w *world.World, operations int, totals *Totals) error {
+	t := &traffic{World: w, Totals: totals}
 	t.plant()
-	t.left = operations
 	episodes := []func(){t.drain, t.purge, t.restore, t.outageOfOne}
 	for len(episodes)*episodeLength < operations {
 		episodes = append(episodes, func() { t.underFault(t.burst) })
 	}
+	t.plan(operations, 2*len(episodes))
 	for _, i := range t.Rand.Perm(len(episodes)) {
 		t.Reshuffle()
 		t.catchUp()
@@ -38,9 +44,6 @@ func (t *Traffic) Run(operations int) error {
 		t.East.Release(history.StatefulSets)
 		t.burst()
 		episodes[i]()
-	}
-	for t.left > 0 {
-		t.burst()
 	}
 	t.endChain()
 	return t.Finish(func() {
@@ -50,10 +53,32 @@ func (t *Traffic) Run(operations int) error {
 	})
 }
 
-// burst does half of an episode's operations. The pace varies, so that the agent meets both floods and single changes.
-func (t *Traffic) burst() {
+// burst is the operations of half an episode.
+type burst struct{ paced, flood int }
+
+func (t *traffic) plan(operations, bursts int) {
+	t.bursts = make([]burst, bursts)
+	for i := range t.bursts {
+		t.bursts[i].paced = min(paced, operations/(bursts-i))
+		operations -= t.bursts[i].paced
+	}
+	for left := floods; left > 0; left-- {
+		t.bursts[t.Rand.IntN(bursts)].flood += operations / left
+		operations -= operations / left
+	}
+}
+
+// burst does the next one.
+func (t *traffic) burst() {
+	next := t.bursts[0]
+	t.bursts = t.bursts[1:]
+	t.Flooded += next.flood
+	for range next.flood {
+		t.Advance(10 * time.Microsecond)
+		t.operate()
+	}
 	pace := []time.Duration{time.Millisecond, 20 * time.Millisecond, 200 * time.Millisecond}[t.Rand.IntN(3)]
-	for n := episodeLength / 2; n > 0 && t.left > 0; n-- {
+	for range next.paced {
 		t.Advance(time.Duration(t.Rand.Int64N(int64(pace))))
 		t.operate()
 	}
@@ -61,7 +86,7 @@ func (t *Traffic) burst() {
 
 // catchUp mostly gives the agent a chance to get back to work, so that the next fault finds it busy and
 // not backing off. It demands nothing.
-func (t *Traffic) catchUp() {
+func (t *traffic) catchUp() {
 	pulse := world.In(world.Main, history.ConfigMaps, "pulse")
 	t.Apply(pulse, world.ConfigMap("pulse"))
 	revision := t.Tenant.Get(pulse).Label(history.Revision)
@@ -70,7 +95,7 @@ func (t *Traffic) catchUp() {
 
 // plant starts the agents, and makes the admin's own objects, the originals that cannot sync, and some
 // that nothing disturbs.
-func (t *Traffic) plant() {
+func (t *traffic) plant() {
 	t.East.Agent.Start()
 	t.West.Agent.Start()
 	t.Await("the mapped namespaces", func() bool {
@@ -102,14 +127,14 @@ func (t *Traffic) plant() {
 	}
 }
 
-func (t *Traffic) makePrivileged() {
+func (t *traffic) makePrivileged() {
 	t.Delete(privileged)
 	t.Apply(privileged, fields.Map{"spec": fields.Map{"containers": []any{fields.Map{"name": "main", "image": "app", "securityContext": fields.Map{"privileged": true}}}}})
 }
 
 func namespace(name string) apiserver.Key { return world.In("", history.Namespaces, name) }
 
-func (t *Traffic) drain() {
+func (t *traffic) drain() {
 	t.Faults["drain"]++
 	t.underFault(func() {
 		t.Drain()
@@ -120,7 +145,7 @@ func (t *Traffic) drain() {
 
 // purge deletes the spare namespace and half of the random originals at once, and a StatefulSet that
 // has only just been told to keep its PVCs.
-func (t *Traffic) purge() {
+func (t *traffic) purge() {
 	during := t.underFault
 	if t.Rand.IntN(2) == 0 {
 		during = t.whileDown
@@ -138,7 +163,7 @@ func (t *Traffic) purge() {
 	})
 }
 
-func (t *Traffic) restore() {
+func (t *traffic) restore() {
 	t.Faults["restore"]++
 	backup := t.BackUp()
 	t.burst()
