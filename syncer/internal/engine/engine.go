@@ -87,6 +87,8 @@ type Engine struct {
 	copyStatuses *informer.Informer
 
 	proofs proofs
+	// relay is nil if Events are not relayed.
+	relay *relay
 
 	resurvey   wake.Signal
 	primed     atomic.Int32 // the shared caches whose handlers have heard of their first list

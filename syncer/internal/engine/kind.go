@@ -170,6 +170,11 @@ func (k *kind) originalChanged(event informer.Event) {
 	k.enqueue(key, event.Backlog)
 	k.waits.wake(key)
 	k.mirrorChanged(event)
+	if k.relay != nil && marks.IsMirror(event.Old) && (event.New == nil || event.New.GetUID() != event.Old.GetUID()) {
+		if source := k.inClusterCache(key.ClusterNamespace, render.SourceName(event.Old)); !going(source) {
+			k.relay.mirrorLost(source)
+		}
+	}
 }
 
 func (k *kind) copyChanged(event informer.Event) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -38,12 +39,13 @@ type relay struct {
 
 type relayed struct {
 	version string
+	subject types.UID
 	at      time.Time
 }
 
 func (e *Engine) relayEvents(ctx context.Context) {
 	r := &relay{Engine: e, events: e.tasks.use(e.Cluster.Unmarked(kube.Events)), limiter: flowcontrol.NewTokenBucketRateLimiter(relayRate, relayBurst)}
-	r.queue = queue.New(2, r.sync)
+	r.queue, e.relay = queue.New(2, r.sync), r
 	e.tasks.subscribe(r.events, informer.Handler{Object: r.changed, Binding: e.binding.Name, Health: func() {
 		if err := r.events.Health().Err; err != nil {
 			e.Log.Warn("cannot watch the cluster's Events", "cause", err)
@@ -67,16 +69,22 @@ func (r *relay) changed(change informer.Event) {
 	}
 }
 
+// mirrorLost has the Events about a source that lives on repeated on its next mirror.
+func (r *relay) mirrorLost(source *unstructured.Unstructured) {
+	for _, event := range r.events.In(source.GetNamespace()) {
+		if fields.String(event.Object, "involvedObject", "uid") == string(source.GetUID()) {
+			r.changed(informer.Event{New: event})
+		}
+	}
+}
+
 func (r *relay) sync(ctx context.Context, key report.Key) queue.Result {
 	r.waits.clear(key)
 	cached, mapped := r.events.Get(key.ClusterNamespace, key.Name), r.ours(r.mapped.Get("", key.ClusterNamespace))
 	stored, _ := r.sent.Load(key)
 	last, _ := stored.(relayed)
-	if cached == nil || mapped == nil || last.version == versionOf(cached) {
+	if cached == nil || mapped == nil {
 		return queue.Result{}
-	}
-	if wait := relayPause - time.Since(last.at); wait > 0 {
-		return queue.Result{After: wait}
 	}
 	event, err := kube.As[corev1.Event](cached)
 	if err != nil {
@@ -88,7 +96,13 @@ func (r *relay) sync(ctx context.Context, key report.Key) queue.Result {
 		return queue.Result{Retry: unstarted || unusable}
 	}
 	subject := r.subject(k, key, marks.Annotation(mapped, marks.Namespace), event)
-	if subject == nil || r.limiter.Wait(ctx) != nil {
+	if subject == nil || last.version == versionOf(cached) && last.subject == subject.GetUID() {
+		return queue.Result{}
+	}
+	if wait := relayPause - time.Since(last.at); wait > 0 {
+		return queue.Result{After: wait}
+	}
+	if r.limiter.Wait(ctx) != nil {
 		return queue.Result{}
 	}
 	// One from before this engine's time may have been relayed by the last.
@@ -101,7 +115,7 @@ func (r *relay) sync(ctx context.Context, key report.Key) queue.Result {
 	if wrote {
 		r.wrote(key, "relay-event")
 	}
-	r.sent.Store(key, relayed{versionOf(cached), time.Now()})
+	r.sent.Store(key, relayed{versionOf(cached), subject.GetUID(), time.Now()})
 	return queue.Result{}
 }
 
