@@ -48,3 +48,14 @@ func TestPodsThatStartWhileTheAgentIsDownAreShownWithTheirEvents(t *testing.T) {
 		})
 	}}.run(t)
 }
+
+func TestMirrorThatIsMadeAgainGetsItsEvents(t *testing.T) {
+	scenario{given: runningWorkloads, when: func(w *world.World) {
+		// The agent misses the deletion, so the pod stays.
+		w.InjectFor(time.Second, history.Workspace, network.Fault{Effect: network.Error, Watches: true, Hits: func(r apiserver.Request) bool {
+			return r.Resource == history.Pods
+		}})
+		w.Delete(world.In(world.Main, history.Pods, "database-0"))
+		w.Tenant.Compact()
+	}}.run(t)
+}

@@ -51,7 +51,7 @@ func (w *World) beaten(backup Backup) bool {
 // that it has marked failed because it may have run.
 func (w *World) deleteRestored() {
 	for _, obj := range w.restored {
-		if now := w.Tenant.Get(obj.Key); now.Live() && now.UID == obj.UID && obj.Annotation(history.Mirror) == "" && slices.Contains(history.Synced, obj.Resource) {
+		if now := w.Tenant.Get(obj.Key); now.Live() && now.UID == obj.UID && slices.Contains(history.Synced, obj.Resource) {
 			w.Delete(obj.Key)
 		}
 	}
