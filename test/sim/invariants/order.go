@@ -113,7 +113,7 @@ func (c *checker) checkDeletionOrder(deleted *object) {
 			}
 			// A copy that has only just been made may not be in the agent's cache.
 			made := later.Unstructured().GetCreationTimestamp().Time
-			whileAway := laterAt.Before(c.life.start)
+			whileAway := at.Before(c.life.start) && laterAt.Before(c.life.start)
 			together := laterAt.Before(at.Add(watchLag)) && made.Add(3*watchLag).Before(at) && !c.HadFault(at.Add(-world.Patience/4))
 			if whileAway || together {
 				c.Failf("the copy of %s was deleted before that of %s, which comes after it", originalKey(deleted), originalKey(later))
