@@ -20,7 +20,10 @@ func runSeed(t *testing.T, seed int, trace io.Writer, totals *traffic.Totals) ou
 
 func TestRandomSeeds(t *testing.T) {
 	totals, steps, begun := traffic.NewTotals(), 0, time.Now()
-	for _, seed := range seeds(t) {
+	for i, seed := range seeds(t) {
+		if i > 0 && i%25 == 0 {
+			t.Logf("%d seeds in %s", i, time.Since(begun).Round(time.Second))
+		}
 		o := runSeed(t, seed, traceUnless(false), totals)
 		if steps += o.steps; o.err != nil {
 			t.Errorf("seed %d, digest %x:\n%v\nreplay: WSYNC_SEED=%[1]d WSYNC_OPERATIONS=%[4]d WSYNC_TRACE=1 go test ./test/sim -run TestRandomSeeds",
