@@ -95,3 +95,13 @@ func TestTerminatingOriginalsKeepTheirOrderAcrossARestart(t *testing.T) {
 		then: func(w *world.World) { w.Apply(blocker, world.WithMetadata(nil, fields.Map{"finalizers": []any{}})) },
 	}.run(t)
 }
+
+func TestReleasedCopiesKeepTheirOrder(t *testing.T) {
+	scenario{when: func(w *world.World) {
+		backup := w.BackUp()
+		appWithSettings(w)
+		w.Await("the application's copy", func() bool { return w.East.Copy(app) != nil })
+		w.Restore(backup, func() { w.WhileDown(func() {}) })
+		w.InjectFor(8*time.Second, history.Cluster, world.LateList(history.Cluster, history.Deployments))
+	}}.run(t)
+}

@@ -30,7 +30,7 @@ func (e *Engine) deletionTimeout() time.Duration {
 // are being deleted too, have gone. It never waits for one that stays.
 func (o *object) awaitLater() error {
 	id := o.orderID(o.key.Namespace, o.key.Name)
-	if o.paired() && time.Since(o.createdAt) < o.deletionTimeout() && !o.copiesListed() {
+	if (o.paired() || o.releasedForDeletion()) && time.Since(o.createdAt) < o.deletionTimeout() && !o.copiesListed() {
 		return waiting("the first list of every resource") // it may have what comes later
 	}
 	// A finished run that depends on others is the link between them and what follows it.
