@@ -28,6 +28,10 @@ type rule struct {
 	deny, allow  patterns
 }
 
+const engine = "syncer/internal/engine"
+
+var reconcilers = patterns{engine + "/copies", engine + "/mirrors", engine + "/namespaces", engine + "/tokens", engine + "/placer", engine + "/ordering"}
+
 var rules = []rule{
 	{
 		name: "syncer is below cmd",
@@ -45,9 +49,32 @@ var rules = []rule{
 		deny: patterns{"cmd/...", "syncer/...", "workspaces/bind/...", "workspaces/gateway/..."},
 	},
 	{
-		name: "the product does not import its tests",
-		from: patterns{"cmd/...", "syncer/...", "workspaces/...", "transformations/...", "internal/...", "contrib/..."},
-		deny: patterns{"test/..."},
+		name:   "the product does not import its tests",
+		except: patterns{engine + "/enginetest"},
+		from:   patterns{"cmd/...", "syncer/...", "workspaces/...", "transformations/...", "internal/...", "contrib/..."},
+		deny:   patterns{"test/...", engine + "/enginetest"},
+	},
+	{
+		name: "reconcilers do not import each other",
+		from: reconcilers,
+		deny: slices.Concat(reconcilers, patterns{engine, engine + "/discovery"}),
+	},
+	{
+		name:  "reconcilers read only through the view",
+		from:  slices.Concat(reconcilers, patterns{engine + "/owners", engine + "/reconcile"}),
+		deny:  patterns{"syncer/internal/informer", "syncer/internal/cluster"},
+		allow: patterns{"syncer/internal/informer.Event"},
+	},
+	{
+		name:  "the runner is below the reconcilers",
+		from:  patterns{engine + "/reconcile", engine + "/owners"},
+		deny:  patterns{engine + "/..."},
+		allow: patterns{engine + "/view", engine + "/reconcile"},
+	},
+	{
+		name: "the view is below the runner",
+		from: patterns{engine + "/view"},
+		deny: patterns{engine + "/..."},
 	},
 	{
 		name:   "rules do no IO",

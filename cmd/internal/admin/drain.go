@@ -94,7 +94,7 @@ func undrained(ctx context.Context, workspace *kube.Client, name string) ([]stri
 	}
 	var lines []string
 	for _, namespace := range namespaces.Items {
-		if !fleet.Standing(name, placement.ReadNamespace(&namespace)).Serves() {
+		if !fleet.RoleOf(name, placement.ReadNamespace(&namespace)).Serves() {
 			continue
 		}
 		why := "the target's agent"

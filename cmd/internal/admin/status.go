@@ -162,7 +162,7 @@ func selectedNamespaces(ctx context.Context, workspace *kube.Client, target *uns
 	mapped := map[string]string{}
 	for i := range list.Items {
 		if name := list.Items[i].GetName(); !naming.IsSystem(name) && preview.Unselected(target, &list.Items[i]) == "" &&
-			!placement.ReadClaim(&list.Items[i]).Excludes(target.GetName()) {
+			!placement.ReadAssignment(&list.Items[i]).Excludes(target.GetName()) {
 			mapped[mapper.Namespace(name)] = name
 		}
 	}

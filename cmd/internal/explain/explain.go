@@ -164,7 +164,7 @@ func (q *inquiry) readWorkspace(ctx context.Context) (err error) {
 	namespace, err := q.Workspace.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: q.Namespace})
 	if why := preview.Unselected(q.target, namespace); why != "" {
 		q.obstacle("%s", why)
-	} else if claim := placement.ReadClaim(namespace); claim.Excludes(q.binding.Spec.SyncTarget) {
+	} else if claim := placement.ReadAssignment(namespace); claim.Excludes(q.binding.Spec.SyncTarget) {
 		q.obstacle("namespace %s is placed on %s, and not on this cluster's target", q.Namespace, strings.Join(claim, " and "))
 	} else if kind := kinds.For(q.report.Original.Resource.GroupResource(), q.binding.Spec.Runs...); len(claim) > 1 && claim.Home() != q.binding.Spec.SyncTarget && kind.Single() {
 		q.obstacle("the runs of namespace %s go only to its home, the target %s", q.Namespace, claim.Home())

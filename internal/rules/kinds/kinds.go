@@ -15,6 +15,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/builtin"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 )
 
@@ -221,3 +222,12 @@ func BuiltIn(resource schema.GroupResource) bool {
 // Single reports whether an object must have just one copy in all clusters: it is a
 // run, or starts them.
 func (k Kind) Single() bool { return k.Run != nil || k.Schedule }
+
+// AsOriginal returns obj, which is from the workspace and may be nil, or nil if it is a
+// mirror or something that each side makes for itself.
+func (k Kind) AsOriginal(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	if obj == nil || marks.IsMirror(obj) || k.Local != nil && k.Local(obj.GetNamespace(), obj.GetName()) {
+		return nil
+	}
+	return obj
+}

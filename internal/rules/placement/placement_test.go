@@ -31,37 +31,37 @@ func TestPlacement(t *testing.T) {
 		situation         Situation
 		dead, lighter     bool
 		role              Role
-		claim             string
+		assignment        string
 	}{
-		"the lighter target claims":        {role: Unplaced, claim: "a"},
+		"the lighter target claims":        {role: Unplaced, assignment: "a"},
 		"the heavier waits":                {lighter: true, role: Unplaced},
-		"but not for ever":                 {lighter: true, situation: Situation{Overdue: true}, role: Unplaced, claim: "a"},
-		"nor for a dead one":               {lighter: true, dead: true, role: Unplaced, claim: "a"},
-		"nor for a cordoned one":           {lighter: true, b: cordoned, role: Unplaced, claim: "a"},
+		"but not for ever":                 {lighter: true, situation: Situation{Overdue: true}, role: Unplaced, assignment: "a"},
+		"nor for a dead one":               {lighter: true, dead: true, role: Unplaced, assignment: "a"},
+		"nor for a cordoned one":           {lighter: true, b: cordoned, role: Unplaced, assignment: "a"},
 		"a cordoned one claims nothing":    {a: cordoned, situation: Situation{Overdue: true}, role: Unplaced},
-		"but what it had":                  {a: cordoned, lighter: true, situation: Situation{Holds: true}, role: Unplaced, claim: "a"},
+		"but what it had":                  {a: cordoned, lighter: true, situation: Situation{Holds: true}, role: Unplaced, assignment: "a"},
 		"a lost claim is left to its home": {situation: Situation{Former: "b"}, role: Unplaced},
 		"a namespace narrows the targets":  {annotations: "wsync.dev/target-selector: region=west", role: Outside},
-		"by name too":                      {lighter: true, annotations: "wsync.dev/target-selector: wsync.dev/target=a", role: Unplaced, claim: "a"},
-		"a claim lasts":                    {annotations: onB, role: Elsewhere, claim: "b"},
-		"also a dead target's":             {annotations: onB, dead: true, situation: Situation{Overdue: true}, role: Elsewhere, claim: "b"},
-		"but not a deleted target's":       {annotations: "wsync.dev/target: gone", role: Unplaced, claim: "a"},
-		"only the holder hands over":       {annotations: onB, b: deselecting, situation: Situation{Overdue: true}, role: Unplaced, claim: "b"},
-		"cordon keeps what it has":         {a: cordoned, annotations: onA, role: Serving, claim: "a"},
-		"drain waits for runs":             {a: draining, annotations: onA, situation: Situation{Busy: true}, role: Leaving, claim: "a"},
-		"then hands over":                  {a: draining, annotations: onA, role: Leaving, claim: "b"},
-		"but not to the dead":              {a: draining, annotations: onA, dead: true, role: Leaving, claim: "a"},
-		"nor to the cordoned":              {a: draining, b: cordoned, annotations: onA, role: Leaving, claim: "a"},
-		"a deselected one is handed over":  {a: deselecting, annotations: onA, role: Leaving, claim: "b"},
-		"or held, if nobody selects it":    {a: deselecting, b: deselecting, annotations: onA, role: Outside, claim: "a"},
-		"all are claimed at once":          {annotations: all, role: Unplaced, claim: "a,b"},
-		"a newcomer joins":                 {annotations: all + onB, role: Elsewhere, claim: "b,a"},
-		"unless cordoned":                  {a: cordoned, annotations: all + onB, role: Elsewhere, claim: "b"},
-		"a draining home passes the runs":  {a: draining, annotations: all + onBoth, role: Leaving, claim: "b"},
-		"the last does not leave":          {a: draining, b: draining, annotations: all + onBoth, role: Leaving, claim: "a,b"},
-		"back to one, the home stays":      {annotations: onBoth, role: Serving, claim: "a,b"},
-		"and the other leaves":             {annotations: onB + ", wsync.dev/also-on: a", role: Leaving, claim: "b"},
-		"a bad wish moves nothing":         {annotations: "wsync.dev/placement: every, " + onB + ", wsync.dev/also-on: a", role: Serving, claim: "b,a"},
+		"by name too":                      {lighter: true, annotations: "wsync.dev/target-selector: wsync.dev/target=a", role: Unplaced, assignment: "a"},
+		"a claim lasts":                    {annotations: onB, role: Elsewhere, assignment: "b"},
+		"also a dead target's":             {annotations: onB, dead: true, situation: Situation{Overdue: true}, role: Elsewhere, assignment: "b"},
+		"but not a deleted target's":       {annotations: "wsync.dev/target: gone", role: Unplaced, assignment: "a"},
+		"only the holder hands over":       {annotations: onB, b: deselecting, situation: Situation{Overdue: true}, role: Unplaced, assignment: "b"},
+		"cordon keeps what it has":         {a: cordoned, annotations: onA, role: Serving, assignment: "a"},
+		"drain waits for runs":             {a: draining, annotations: onA, situation: Situation{Busy: true}, role: Leaving, assignment: "a"},
+		"then hands over":                  {a: draining, annotations: onA, role: Leaving, assignment: "b"},
+		"but not to the dead":              {a: draining, annotations: onA, dead: true, role: Leaving, assignment: "a"},
+		"nor to the cordoned":              {a: draining, b: cordoned, annotations: onA, role: Leaving, assignment: "a"},
+		"a deselected one is handed over":  {a: deselecting, annotations: onA, role: Leaving, assignment: "b"},
+		"or held, if nobody selects it":    {a: deselecting, b: deselecting, annotations: onA, role: Outside, assignment: "a"},
+		"all are claimed at once":          {annotations: all, role: Unplaced, assignment: "a,b"},
+		"a newcomer joins":                 {annotations: all + onB, role: Elsewhere, assignment: "b,a"},
+		"unless cordoned":                  {a: cordoned, annotations: all + onB, role: Elsewhere, assignment: "b"},
+		"a draining home passes the runs":  {a: draining, annotations: all + onBoth, role: Leaving, assignment: "b"},
+		"the last does not leave":          {a: draining, b: draining, annotations: all + onBoth, role: Leaving, assignment: "a,b"},
+		"back to one, the home stays":      {annotations: onBoth, role: Serving, assignment: "a,b"},
+		"and the other leaves":             {annotations: onB + ", wsync.dev/also-on: a", role: Leaving, assignment: "b"},
+		"a bad wish moves nothing":         {annotations: "wsync.dev/placement: every, " + onB + ", wsync.dev/also-on: a", role: Serving, assignment: "b,a"},
 		"a bad selector places nothing":    {annotations: "wsync.dev/target-selector: 'in ('", role: Unplaced},
 	} {
 		fleet := ReadFleet([]*unstructured.Unstructured{
@@ -73,11 +73,11 @@ func TestPlacement(t *testing.T) {
 		s.Load = func(target string) int {
 			return slices.Index([]string{"a", "b"}, target) * map[bool]int{false: 1, true: -1}[c.lighter]
 		}
-		if got := fleet.Standing("a", namespace).Role; got != c.role {
+		if got := fleet.RoleOf("a", namespace).Role; got != c.role {
 			t.Errorf("%s: the role is %d, want %d", name, got, c.role)
 		}
-		if got := strings.Join(fleet.Next(namespace, s), ","); got != c.claim {
-			t.Errorf("%s: the claim is %q, want %q", name, got, c.claim)
+		if got := strings.Join(fleet.Next(namespace, s), ","); got != c.assignment {
+			t.Errorf("%s: the assignment is %q, want %q", name, got, c.assignment)
 		}
 	}
 }

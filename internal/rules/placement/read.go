@@ -74,34 +74,34 @@ func ReadFleet(targets []*unstructured.Unstructured) Fleet {
 
 func (f Fleet) names() []string { return slices.Sorted(maps.Keys(f)) }
 
-// Claim lists the targets that serve a namespace. The first is its home, which alone
+// Assignment lists the targets that serve a namespace. The first is its home, which alone
 // starts its runs.
-type Claim []string
+type Assignment []string
 
 // Home returns the first target, or "".
-func (c Claim) Home() string {
+func (c Assignment) Home() string {
 	if len(c) == 0 {
 		return ""
 	}
 	return c[0]
 }
 
-// Excludes reports whether the namespace is claimed, and not for a target.
-func (c Claim) Excludes(target string) bool { return len(c) > 0 && !slices.Contains(c, target) }
+// Excludes reports whether the namespace is assigned, and not to a target.
+func (c Assignment) Excludes(target string) bool { return len(c) > 0 && !slices.Contains(c, target) }
 
-// ReadClaim reads the claim on a namespace.
-func ReadClaim(namespace *unstructured.Unstructured) Claim {
-	var claim Claim
+// ReadAssignment reads the assignment on a namespace.
+func ReadAssignment(namespace *unstructured.Unstructured) Assignment {
+	var assignment Assignment
 	for name := range strings.SplitSeq(marks.Annotation(namespace, marks.Target)+","+marks.Annotation(namespace, marks.AlsoOn), ",") {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(claim, name) {
-			claim = append(claim, name)
+		if name = strings.TrimSpace(name); name != "" && !slices.Contains(assignment, name) {
+			assignment = append(assignment, name)
 		}
 	}
-	return claim
+	return assignment
 }
 
-// Annotations returns the claim as it is stored. An empty value means no annotation.
-func (c Claim) Annotations() map[string]string {
+// Annotations returns the assignment as it is stored. An empty value means no annotation.
+func (c Assignment) Annotations() map[string]string {
 	return map[string]string{marks.Target: c.Home(), marks.AlsoOn: strings.Join(c[min(1, len(c)):], ",")}
 }
 
@@ -114,13 +114,13 @@ type Namespace struct {
 	// Narrow selects among the targets.
 	Narrow labels.Selector
 	// Err says what is wrong with its wishes. It then stays where it is.
-	Err   error
-	Claim Claim
+	Err        error
+	Assignment Assignment
 }
 
 // ReadNamespace reads a namespace.
 func ReadNamespace(obj *unstructured.Unstructured) Namespace {
-	namespace := Namespace{Name: obj.GetName(), Labels: obj.GetLabels(), Narrow: labels.Everything(), Claim: ReadClaim(obj)}
+	namespace := Namespace{Name: obj.GetName(), Labels: obj.GetLabels(), Narrow: labels.Everything(), Assignment: ReadAssignment(obj)}
 	switch wish := marks.Annotation(obj, marks.Placement); wish {
 	case "", "one":
 	case "all":

@@ -153,7 +153,7 @@ func (c *connection) newEngine(ctx context.Context, workspace *kube.Client, moni
 	podAddress := access.Check(ctx, c.rest)
 	syncing := engine.New(engine.Config{
 		Renderer: c.renderer, Mapper: c.renderer.Mapper(logicalCluster), Workspace: workspace, Cluster: c.cluster, Monitor: monitor,
-		PodURL: access.URL, PodCA: access.CA, Webhook: c.webhook != nil, Log: c.log, Metrics: c.metrics, Changed: c.changed,
+		PodAccess: access, Webhook: c.webhook != nil, Log: c.log, Metrics: c.metrics, Changed: c.changed,
 	})
 	c.update(func(s *connectionState) { s.engine, s.podAddress = syncing, podAddress })
 	return syncing, nil

@@ -50,8 +50,8 @@ type Facts struct {
 	StatusPending bool
 	// Witnessed is set if a watch delivered the deletion of the copy's original.
 	Witnessed bool
-	// Census tells how many other originals have gone unwitnessed.
-	Census Census
+	// Missing tells how many other originals have gone unwitnessed.
+	Missing Missing
 
 	// Live is set if the facts come from reading both servers just now, and the
 	// workspace has shown that it is still the same one. Only then are the three
@@ -66,13 +66,13 @@ type Facts struct {
 	HoldsData bool
 }
 
-// Census is the verdict on a binding's unwitnessed deletions as a whole.
-type Census int
+// Missing is the verdict on a binding's unwitnessed deletions as a whole.
+type Missing int
 
 // The verdicts.
 const (
 	// Counting means that some resource has yet to be listed.
-	Counting Census = iota
+	Counting Missing = iota
 	Few
 	TooMany
 )
@@ -98,8 +98,8 @@ const (
 	Rest Step = "Rest"
 	// ReadLive: gather the facts again from the servers, then decide again.
 	ReadLive Step = "ReadLive"
-	// AwaitCensus: decide again shortly.
-	AwaitCensus Step = "AwaitCensus"
+	// AwaitCount: decide again shortly.
+	AwaitCount Step = "AwaitCount"
 	// AwaitRemoval: a copy that is being deleted stands in the way of a new one.
 	AwaitRemoval Step = "AwaitRemoval"
 	// Sync: make or update the copy, and carry its status up.
@@ -232,9 +232,9 @@ func (f Facts) originalDeleted() Decision {
 		return f.confirmed(do(DeleteCopy))
 	case f.Precious, f.HoldsData:
 		return f.confirmed(hold(Unwitnessed))
-	case f.Census == Counting:
-		return do(AwaitCensus)
-	case f.Census == TooMany:
+	case f.Missing == Counting:
+		return do(AwaitCount)
+	case f.Missing == TooMany:
 		return f.confirmed(hold(MassDeletion))
 	}
 	return f.confirmed(do(DeleteCopy))

@@ -22,8 +22,8 @@ func deselected(f *Facts)      { f.Selected = false }
 func stray(f *Facts)           { f.Stray = true }
 func statusPending(f *Facts)   { f.StatusPending = true }
 func witnessed(f *Facts)       { f.Witnessed = true }
-func counting(f *Facts)        { f.Census = Counting }
-func tooMany(f *Facts)         { f.Census = TooMany }
+func counting(f *Facts)        { f.Missing = Counting }
+func tooMany(f *Facts)         { f.Missing = TooMany }
 func clusterSweeps(f *Facts)   { f.ClusterSweeps = true }
 func workspaceSweeps(f *Facts) { f.WorkspaceSweeps = true }
 func holdsData(f *Facts)       { f.HoldsData = true }
@@ -57,7 +57,7 @@ func TestNext(t *testing.T) {
 		{"original made again", []fact{orphan, original}, needsLive, do(DeleteCopy)},
 		{"original waits for its own finalizer", []fact{paired, going}, fromCache, do(Sync)},
 		{"foreground or orphan deletion", []fact{paired, cascading}, fromCache, do(DeleteCopy)},
-		{"unwitnessed before all is listed", []fact{orphan, counting}, fromCache, do(AwaitCensus)},
+		{"unwitnessed before all is listed", []fact{orphan, counting}, fromCache, do(AwaitCount)},
 		{"mass deletion", []fact{orphan, tooMany}, needsLive, hold(MassDeletion)},
 		{"mass deletion of unfinished runs", []fact{orphan, run, tooMany}, needsLive, hold(MassDeletion)},
 		{"mass deletion of finished runs", []fact{orphan, run, copyFinished, tooMany}, needsLive, do(DeleteCopy)},
@@ -88,7 +88,7 @@ func TestNext(t *testing.T) {
 		{"deleted copy is restored once gone", []fact{paired, copyGoing}, fromCache, do(AwaitRemoval)},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			facts := Facts{Selected: true, Census: Few}
+			facts := Facts{Selected: true, Missing: Few}
 			for _, set := range tt.facts {
 				set(&facts)
 			}
@@ -111,7 +111,7 @@ func TestNext(t *testing.T) {
 func TestMassDeletionMustPassBothLimits(t *testing.T) {
 	for _, tt := range []struct {
 		missing, copies int
-		want            Census
+		want            Missing
 	}{{0, 0, Few}, {20, 20, Few}, {21, 21, TooMany}, {21, 42, Few}, {21, 41, TooMany}, {400, 1000, Few}} {
 		if got := (Limits{Count: 20, Percent: 50}).Judge(tt.missing, tt.copies); got != tt.want {
 			t.Errorf("%d of %d: got %v, want %v", tt.missing, tt.copies, got, tt.want)

@@ -45,7 +45,7 @@ type Limits struct{ Count, Percent int }
 
 // Judge returns the verdict on missing originals among a binding's copies.
 // Finished runs belong in neither number.
-func (l Limits) Judge(missing, copies int) Census {
+func (l Limits) Judge(missing, copies int) Missing {
 	if missing > l.Count && missing*100 > copies*l.Percent {
 		return TooMany
 	}

@@ -22,7 +22,7 @@ func eachFacts(visit func(Facts)) {
 			(o.Started || o.Finished || c.Finished) && !f.Run || f.Moved && f.Selected || f.HoldsData && (!f.Live || c.Current && !f.Moved || !c.Current && f.Witnessed) {
 			continue
 		}
-		for _, f.Census = range []Census{Counting, Few, TooMany} {
+		for _, f.Missing = range []Missing{Counting, Few, TooMany} {
 			for _, c.Held = range []Reason{"", MassDeletion, Deselected, Moved} {
 				for _, c.Release = range []Release{"", ReleaseDelete, ReleaseAdopt} {
 					visit(f)
@@ -75,7 +75,7 @@ func TestInvariants(t *testing.T) {
 			}},
 			{"a stray stays", func(f Facts) bool { return !f.Stray || byAdmin(f) }},
 			{"a mass deletion is held", func(f Facts) bool {
-				return seen(f) || f.Census == Few || byAdmin(f) || f.Copy.Finished || handedOver(f)
+				return seen(f) || f.Missing == Few || byAdmin(f) || f.Copy.Finished || handedOver(f)
 			}},
 			{"an owner of data goes only when witnessed", func(f Facts) bool { return !f.HoldsData || f.Run || byAdmin(f) || seen(f) }},
 			{"data goes only when witnessed and confirmed", func(f Facts) bool {

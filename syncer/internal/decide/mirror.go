@@ -6,12 +6,12 @@ type MirrorFacts struct {
 	Wanted bool
 	Source Source
 	Mirror Mirror
-	// Dismissed is set if a watch delivered the deletion of this source's mirror.
-	Dismissed bool
+	// MirrorDeleted is set if a watch delivered the deletion of this source's mirror.
+	MirrorDeleted bool
 	// Live is set if the source was read from the cluster just now. Only then is
 	// Swept known.
 	Live bool
-	// Swept is set if the dismissed mirror went along with an owner, its namespace,
+	// Swept is set if the deleted mirror went along with an owner, its namespace,
 	// its CRD or the workspace.
 	Swept bool
 }
@@ -59,7 +59,7 @@ func NextMirror(f MirrorFacts) Step {
 		return ShowSource
 	case !f.Wanted || !f.Source.Exists || f.Source.Deleting:
 		return Ignore
-	case f.Dismissed && !f.Swept:
+	case f.MirrorDeleted && !f.Swept:
 		return confirmed(DeleteSource)
 	}
 	return ShowSource

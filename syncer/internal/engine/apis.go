@@ -2,76 +2,64 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/kube/apis"
 	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/copies"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/discovery"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
 )
 
 // How soon the APIs of both sides are looked at again.
 const (
+	surveyFirstRetry  = 100 * time.Millisecond
 	surveyAfterChange = time.Second // discovery lags behind a CRD
 	surveyWhenBroken  = 15 * time.Second
 	surveyAtRest      = 5 * time.Minute
 )
 
-// pairing is how the two sides serve one resource. A side that does not is zero.
-type pairing struct {
-	cluster, workspace apis.API
-	// workspaceCRD is the UID of the CRD behind a precious resource, if any.
-	workspaceCRD types.UID
-	// schemaPaths are the pod templates that a custom kind's CRD shows.
-	schemaPaths []string
-	// unusable is why the resource cannot be synced.
-	unusable error
-	// undiscovered is set if that is only because a side has yet to say what it serves.
-	undiscovered bool
-	// unwatched is where the cluster may have copies of an unusable resource.
-	unwatched apis.API
+func surveyBackoff(first time.Duration) wait.Backoff {
+	return wait.Backoff{Duration: first, Factor: 2, Cap: surveyWhenBroken, Steps: math.MaxInt}
 }
 
-func (p pairing) same(other pairing) bool {
-	type identity struct {
-		resource      schema.GroupVersionResource
-		status, scale bool
-	}
-	of := func(api apis.API) identity { return identity{api.Resource, api.HasStatus, api.HasScale} }
-	return of(p.cluster) == of(other.cluster) && of(p.workspace) == of(other.workspace) && of(p.unwatched) == of(other.unwatched) &&
-		p.workspaceCRD == other.workspaceCRD && slices.Equal(p.schemaPaths, other.schemaPaths) && fmt.Sprint(p.unusable) == fmt.Sprint(other.unusable)
-}
-
-// followAPIs keeps one kind running for each resource, in a version that both
-// sides serve, until ctx ends.
+// followAPIs keeps each resource running, in a version that both sides serve, until ctx ends.
 func (e *Engine) followAPIs(ctx context.Context) {
+	defer e.watchCRDs()()
 	defer func() {
-		for _, k := range e.kinds() {
-			k.stop()
+		for _, r := range e.running() {
+			r.stop()
 		}
 	}()
-	delay := 100 * time.Millisecond
+	templatesWatched, delays := false, surveyBackoff(surveyFirstRetry)
 	for {
-		wait := delay
-		switch well := e.survey(ctx); {
-		case well && delay > surveyAfterChange:
-			wait = surveyAtRest
-			e.dropEndedRuns(ctx)
+		templatesWatched = templatesWatched || e.watchTemplates(ctx)
+		well := e.survey(ctx) && templatesWatched
+		var pause time.Duration
+		switch {
+		case well && delays.Duration > surveyAfterChange:
+			delays.Step()
+			pause = surveyAtRest
+			if r, err := e.view.Peek(); err == nil {
+				copies.DropEndedRuns(ctx, e.env.Monitor, r)
+			}
 		case well:
-			wait, delay = surveyAfterChange, surveyAfterChange // one more look will do
+			delays = surveyBackoff(surveyAfterChange) // one more look will do
+			fallthrough
+		default:
+			pause = delays.Step()
 		}
-		delay = min(2*delay, surveyWhenBroken)
 		select {
 		case <-ctx.Done():
-		case <-time.After(wait):
+		case <-time.After(pause):
 		case <-e.resurvey:
-			delay = surveyAfterChange
+			delays = surveyBackoff(surveyAfterChange)
 		}
 		if !schedule.Woke(ctx, "discovery") {
 			return
@@ -79,112 +67,50 @@ func (e *Engine) followAPIs(ctx context.Context) {
 	}
 }
 
-// survey pairs the APIs anew, and reports whether all resources are well.
-func (e *Engine) survey(ctx context.Context) (well bool) {
-	well = e.resolveTemplates(ctx)
-	earlier := e.proofs.subject.Load()
-	workspace, importFailures, lookErr := e.importAPIs(ctx)
-	// A failed request may have cut the guards short, and yet not recur in the pairing.
-	well = well && e.proofs.subject.Load() != earlier
-	for _, resource := range e.Renderer.Resources {
-		next, err := pairing{}, e.Workspace.Explain("workspace", lookErr)
-		if err == nil {
-			next, err = e.pair(ctx, workspace, resource)
+// watchCRDs has the APIs looked at again when the cluster's CRD of a resource changes.
+func (e *Engine) watchCRDs() (stop func()) {
+	crds, release := e.cluster.CRDs()
+	unsubscribe := crds.Subscribe(informer.Handler{Object: func(event informer.Event) {
+		if slices.ContainsFunc(e.env.Renderer.Resources, func(name schema.GroupResource) bool { return kinds.CRDName(name) == event.Object().GetName() }) {
+			e.resurvey.Raise()
 		}
-		if ctx.Err() != nil {
-			return false
-		}
-		running := e.kind(resource)
-		switch {
-		case err != nil && running == nil:
-			e.replaceKind(ctx, resource, pairing{unusable: err, undiscovered: true})
-		case err != nil:
-			// Not knowing is no reason to stop what runs.
-		case running == nil || !running.same(next):
-			e.replaceKind(ctx, resource, next)
-		}
-		if err == nil {
-			e.kind(resource).setImportFailure(importFailures[resource])
-		} else {
-			e.kind(resource).discoveryFailedAt.Store(time.Now().UnixNano())
-		}
-		well = well && err == nil && e.kind(resource).trouble() == nil
+	}})
+	return func() {
+		unsubscribe()
+		release()
 	}
-	return well
 }
 
-func (e *Engine) versions(ctx context.Context, workspace *apis.Survey, resource schema.GroupResource) (inCluster, inWorkspace []apis.API, err error) {
-	if inCluster, err = e.Cluster.Versions(ctx, resource); err != nil {
-		return nil, nil, err
-	}
-	inWorkspace, err = workspace.Versions(ctx, resource)
-	return inCluster, inWorkspace, e.Workspace.Explain("workspace", err)
-}
-
-func (e *Engine) pair(ctx context.Context, workspace *apis.Survey, resource schema.GroupResource) (pairing, error) {
-	inCluster, inWorkspace, err := e.versions(ctx, workspace, resource)
+// watchTemplates reports whether the cluster serves all of the binding's templates.
+func (e *Engine) watchTemplates(ctx context.Context) bool {
+	templates, err := e.surveyor.Templates(ctx)
 	if err != nil {
-		return pairing{}, err
+		e.view.SetTemplatesErr(err)
+		return false
 	}
-	p := match(inCluster, inWorkspace)
-	if p.unusable == nil && e.Renderer.Kind(resource).Precious {
-		p.workspaceCRD, _, err = findCRD(ctx, e.Workspace, resource)
-	}
-	if p.unusable == nil && !kinds.BuiltIn(resource) {
-		p.schemaPaths, err = e.Cluster.SchemaPaths(ctx, p.cluster.Resource)
-	}
-	return p, err
+	e.view.WatchTemplates(ctx, templates)
+	return true
 }
 
-func match(inCluster, inWorkspace []apis.API) pairing {
-	cluster, workspace, common := apis.Common(inCluster, inWorkspace)
-	var unusable error
-	switch {
-	case len(inCluster) == 0:
-		unusable = errors.New("the cluster does not serve this resource")
-	case len(inWorkspace) == 0:
-		unusable = errors.New("the workspace does not serve this resource")
-	case !common:
-		unusable = fmt.Errorf("no common version: the cluster serves %s, and the workspace %s", apis.VersionNames(inCluster), apis.VersionNames(inWorkspace))
-	case cluster.Namespaced != workspace.Namespaced:
-		unusable = errors.New("it is namespaced on one side and cluster-scoped on the other")
-	case !cluster.Watchable() || !workspace.Watchable():
-		return pairing{unusable: errors.New("it cannot be listed and watched")}
-	default:
-		return pairing{cluster: cluster, workspace: workspace}
+// survey looks at the APIs anew, and reports whether all resources are well.
+func (e *Engine) survey(ctx context.Context) (well bool) {
+	well = true
+	for found := range e.surveyor.Survey(ctx) {
+		r := e.resource(found.Name)
+		switch {
+		case found.Err != nil && r == nil:
+			r = e.replace(ctx, found.Name, view.APIs{Unusable: found.Err, Undiscovered: true})
+		case found.Err != nil:
+			// Not knowing is no reason to stop what runs.
+		case r == nil || !discovery.Same(r.APIs, found.APIs):
+			r = e.replace(ctx, found.Name, found.APIs)
+		}
+		if found.Err == nil {
+			e.view.SetImportErr(r.Resource, found.ImportErr)
+		} else {
+			r.NoteDiscoveryFailed()
+		}
+		well = well && found.Err == nil && r.Err() == nil
 	}
-	p := pairing{unusable: unusable}
-	if len(inWorkspace) > 0 && inWorkspace[0].Watchable() {
-		// Its originals are still watched, so that each can be told why it waits.
-		p.workspace = inWorkspace[0]
-	}
-	if len(inCluster) > 0 && inCluster[0].Watchable() {
-		p.unwatched = inCluster[0]
-	}
-	return p
-}
-
-// findCRD reads the CRD behind a resource. A built-in one has no UID.
-func findCRD(ctx context.Context, client *kube.Client, resource schema.GroupResource) (uid types.UID, going bool, err error) {
-	crd, err := client.Metadata.Find(ctx, kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(resource)})
-	if err != nil || crd == nil {
-		return "", false, err
-	}
-	return crd.GetUID(), crd.GetDeletionTimestamp() != nil, nil
-}
-
-func (e *Engine) replaceKind(ctx context.Context, resource schema.GroupResource, p pairing) {
-	if old := e.kind(resource); old != nil {
-		old.stop()
-		e.ledger.ForgetResource(resource)
-	}
-	k := e.newKind(resource, p)
-	e.kindsMu.Lock()
-	e.kindByKey[resource] = k
-	e.kindsMu.Unlock()
-	k.start(ctx)
-	if p.unusable != nil {
-		e.Log.Warn("cannot sync a resource", "resource", resource.String(), "cause", p.unusable)
-	}
-	e.Changed()
+	return well && e.surveyor.Guarded() && ctx.Err() == nil
 }

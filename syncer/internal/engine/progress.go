@@ -1,52 +1,86 @@
 package engine
 
 import (
-	"time"
+	"fmt"
+	"strings"
 
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/workspaces/guards"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/tokens"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/metrics"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
-
-// startupPatience is how long the first report may wait for the first pass.
-const startupPatience = 30 * time.Second
 
 // Progress returns the state of the resources and objects, and what else is in
 // the way. It returns neither until the first pass over all objects is done, so
 // that a restart does not report what is only half counted.
 func (e *Engine) Progress() (*report.Progress, *report.Problem) {
-	for _, cache := range e.foundation() {
-		if err := cache.Health().Err; err != nil {
-			return nil, &report.Problem{Reason: "WatchFailing", Message: err.Error()}
-		}
+	if obstacle := e.obstacle(); obstacle != nil {
+		return nil, obstacle
 	}
-	if fleet := e.fleet.Load(); fleet != nil && fleet.Fleet[e.me()].Err != nil {
-		return nil, &report.Problem{Reason: "InvalidTarget", Message: fleet.Fleet[e.me()].Err.Error()}
+	running := e.running()
+	if !e.queued.Load() || len(running) < len(e.env.Renderer.Resources) {
+		return nil, nil
 	}
-	if set := e.templates.Load(); set != nil && set.err != nil {
-		return nil, &report.Problem{Reason: "InvalidBinding", Message: set.err.Error()}
-	}
-	// Before the counts are read: another caller may find the first pass done after that.
-	started := e.started.Load()
-	done := e.allQueued.Load() && e.namespaceQueue.Idle() && e.claiming.queue.Idle() && !e.proofs.firstUnderWay()
+	started := e.started.Load() // before the counts are read: another caller may find the first pass done after that
+	done := e.namespaces.Idle() && e.placer.Idle() && !e.surveyor.FirstProofUnderWay()
 	progress := &report.Progress{}
-	for _, resource := range e.Renderer.Resources {
-		k := e.kind(resource)
-		if k == nil || !e.wasFounded.Load() {
-			return nil, nil
-		}
-		status := v1alpha1.ResourceStatus{Name: resource.String(), Version: k.cluster.Resource.Version}
-		if err := k.trouble(); err != nil {
+	for _, r := range running {
+		status := v1alpha1.ResourceStatus{Name: r.Name.String(), Version: r.Cluster.Resource.Version}
+		if err := r.Err(); err != nil {
 			status.Error = report.Shorten(err.Error())
 		} else {
-			done = done && k.queued.Load() && k.queue.Idle()
+			done = done && r.queued.Load() && r.copies.Idle()
 		}
 		progress.Resources = append(progress.Resources, status)
 	}
-	progress.Summary, progress.Guards, progress.Selectors = e.ledger.Summary(), e.proofs.verdict.Load(), e.selectorProblem()
-	if done && progress.Undecided == 0 || time.Since(e.createdAt) > startupPatience {
+	progress.Summary, progress.Guards, progress.Selectors = e.env.Ledger.Summary(), e.surveyor.GuardsVerdict(), selectorProblem(running)
+	if done && progress.Undecided == 0 || e.view.Age() > view.StartupPatience {
 		e.started.Store(true)
 	} else if !started {
 		return nil, nil
 	}
 	return progress, nil
+}
+
+func (e *Engine) obstacle() *report.Problem {
+	for _, check := range []struct {
+		reason string
+		err    error
+	}{{"WatchFailing", e.view.Err()}, {"InvalidTarget", e.view.TargetErr()}, {"InvalidBinding", e.view.TemplatesErr()}} {
+		if check.err != nil {
+			return &report.Problem{Reason: check.reason, Message: check.err.Error()}
+		}
+	}
+	return nil
+}
+
+// selectorProblem names the resources whose selectors the binding may not write, or is nil.
+func selectorProblem(running []*resource) *report.Problem {
+	var refused []string
+	for _, r := range running {
+		if r.copies.SelectorsRefused() {
+			refused = append(refused, r.Name.String())
+		}
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	return &report.Problem{Reason: "BindNeeded", Message: fmt.Sprintf(
+		"the agent may not write the selectors of %s, by which `kubectl logs` and `exec` find their pods: run `wsync bind` again, and renew any provider's copy of the admission policy %s",
+		strings.Join(refused, ", "), guards.WriteFence)}
+}
+
+// sample reads the engine's state for a scrape of the metrics.
+func (e *Engine) sample() metrics.Sample {
+	sample := metrics.Sample{Depths: map[string]int{kinds.Namespaces.String(): e.namespaces.Depth(), kinds.Secrets.String(): e.tokens.Depth()}}
+	for _, r := range e.running() {
+		sample.Depths[r.Name.String()] += r.copies.Depth() + r.mirrors.Depth()
+	}
+	if r, err := e.view.Peek(); err == nil {
+		sample.OldestPodToken = tokens.Oldest(r.Secrets().ScanMetadata(e.env.Binding.Name))
+	}
+	return sample
 }

@@ -1,0 +1,123 @@
+package copies
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
+)
+
+// sync brings the copy in step with the original, or else the original's status in step
+// with the copy. A spec that cannot go down does not keep status from going up.
+func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
+	o.timeNewCount()
+	body, scaling, downErr := o.plan(o.planInput())
+	if body != nil {
+		var changed bool
+		if changed, downErr = o.apply(ctx, body, scaling); changed {
+			return reconcile.Pending, nil
+		}
+	}
+	if !o.Paired() {
+		return reconcile.Pending, downErr
+	}
+	specCurrent := downErr == nil
+	switch {
+	case o.Resource.Finished(o.Copy) && body == nil:
+		downErr = nil // it has no more need of its ServiceAccount or its tokens
+	case downErr == nil:
+		downErr = o.config.Tokens.Await(o.pass, o.Copy)
+	}
+	if err := cmp.Or(downErr, o.takeRun(ctx), o.carryUp(ctx, specCurrent)); err != nil {
+		return reconcile.Pending, err
+	}
+	return reconcile.Synced, nil
+}
+
+func (o *object) planInput() planInput {
+	return planInput{Pair: o.Pair, reader: o.pass.Reader, overruled: o.overruled()}
+}
+
+// plan returns what to apply, or nil if that would change nothing.
+func (o *object) plan(in planInput) (*unstructured.Unstructured, update.Scaling, error) {
+	body, scaling, err := o.config.Planner.plan(in)
+	if body != nil && o.memo.futileApply == applyDigest(body, o.Copy) {
+		body = nil
+	}
+	return body, scaling, err
+}
+
+func applyDigest(body, current *unstructured.Unstructured) string {
+	return marks.Annotation(body, marks.Hashes) + "@" + kube.VersionOf(current)
+}
+
+// apply writes the copy once what it needs is there, and reports whether that changed anything.
+func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, scaling update.Scaling) (changed bool, err error) {
+	startsRun := o.Copy == nil && o.Resource.Kind.Run != nil
+	if startsRun {
+		if err := o.mayStart(ctx); err != nil {
+			return false, err
+		}
+	}
+	if err := o.awaitNeeds(ctx, body); err != nil {
+		return false, err
+	}
+	o.tellOfScaling(ctx, scaling)
+	if startsRun {
+		if err := o.awaitWebhook(ctx); err != nil {
+			return false, err
+		}
+		defer o.config.Placer.BeginStart(ctx)()
+		if err := o.mayStart(ctx); err != nil {
+			return false, err
+		}
+		if err := o.takeRun(ctx); err != nil {
+			return false, err
+		}
+	}
+	stored, err := o.pass.Cluster.ApplyOver(ctx, o.Resource.Cluster.Resource, body, o.Copy, marks.FieldManager)
+	if err != nil {
+		return false, o.answerRefusal(ctx, err)
+	}
+	if kube.VersionOf(stored) == kube.VersionOf(o.Copy) {
+		o.memo.futileApply = applyDigest(body, stored)
+		return false, nil
+	}
+	o.memo.futileApply = ""
+	if o.Copy == nil {
+		o.wroteCopy(reconcile.Create)
+	} else {
+		o.wroteCopy(reconcile.Update)
+	}
+	return true, nil
+}
+
+// awaitNeeds returns nil once the cluster has all that must precede body.
+func (o *object) awaitNeeds(ctx context.Context, body *unstructured.Unstructured) error {
+	if err := o.config.Namespaces.Await(o.pass); err != nil {
+		return err
+	}
+	if !o.exemptFromOrder(body) {
+		if err := o.config.Order.AwaitEarlier(ctx, o.pass, o.Pair); err != nil {
+			return err
+		}
+	}
+	if err := o.config.Tokens.Await(o.pass, body); err != nil {
+		return err
+	}
+	if startsPods(o.Pair, body) {
+		return o.awaitReferences(ctx, body)
+	}
+	return nil
+}
+
+// exemptFromOrder reports whether a write starts nothing new: it adopts the copy, undoes an
+// edit to it, suspends it for a drain, or steers a run that is under way, perhaps to cancel it.
+func (o *object) exemptFromOrder(body *unstructured.Unstructured) bool {
+	return o.Copy != nil && (!o.Paired() || suspended(o.pass.Reader, o.Pair) || o.Resource.Started(o.Copy) || sameInput(body, o.Copy))
+}

@@ -1,0 +1,177 @@
+package copies
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/decide"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/owners"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+)
+
+// liveFacts are those that only the servers can tell.
+type liveFacts struct {
+	// read is set once the pair and the rest of these come from the servers.
+	read bool
+	// occupant is what has the copy's name in the cluster, if that is no copy.
+	occupant *unstructured.Unstructured
+
+	clusterSweeps, workspaceSweeps, holdsData bool
+}
+
+func (o *object) facts() decide.Facts {
+	res := o.Resource
+	f := decide.Facts{
+		Run: res.Kind.Run != nil, Precious: res.Kind.Precious, Selected: o.placement.Selected, Moved: o.placement.Moved, Stray: o.pass.Stray(o.Key),
+		Live: o.live.read, ClusterSweeps: o.live.clusterSweeps, WorkspaceSweeps: o.live.workspaceSweeps, HoldsData: o.live.holdsData,
+	}
+	if o.Original != nil {
+		f.Propagates = o.pass.Renderer.Propagates(res.Name, o.Original)
+		f.Original = decide.Original{
+			Exists:        true,
+			Deleting:      kube.Terminating(o.Original),
+			Cascading:     kube.CascadePolicy(o.Original) != nil,
+			AwaitsKubelet: ptr.Deref(o.Original.GetDeletionGracePeriodSeconds(), 0) > 0 || kube.Stranded(o.Original),
+			Started:       res.Started(o.Original) || f.Run && o.mayHaveRun(),
+			Finished:      res.Finished(o.Original),
+		}
+	}
+	if o.Copy == nil {
+		return f
+	}
+	f.Copy = decide.Copy{
+		Exists:    true,
+		Deleting:  kube.Terminating(o.Copy),
+		Current:   o.Paired(),
+		Finalizer: marks.HasFinalizer(o.Copy),
+		Finished:  res.Finished(o.Copy),
+		Held:      decide.Reason(marks.Label(o.Copy, marks.Held)),
+		Release:   decide.Release(marks.Annotation(o.Copy, marks.Release)),
+	}
+	switch {
+	case !f.Copy.Current && o.witnessed():
+		f.Witnessed = true
+	case !f.Copy.Current:
+		f.Missing = o.config.MassDeletion.verdict(o.pass.Fresh())
+	case f.Run && !f.Selected && !f.Original.Finished, f.Copy.Deleting && f.Selected && !o.shared():
+		f.StatusPending = o.pendingStatus(false) != nil
+	}
+	return f
+}
+
+// witnessed reports whether a watch delivered the deletion of the copy's original.
+func (o *object) witnessed() bool { return o.Resource.Deletions.Witnessed(o.CopiedUID()) }
+
+// readLive gathers both sides again, from the servers. Any error leaves the
+// object as it is: unknown is not deleted.
+func (o *object) readLive(ctx context.Context) error {
+	p := o.pass
+	found, err := p.Cluster.Find(ctx, o.copyRef())
+	if err != nil {
+		return p.ClusterErr(err)
+	}
+	o.Copy = p.AsCopy(o.Key, found)
+	if o.Copy == nil {
+		o.live.occupant = found
+	}
+	if !p.Stray(o.Key) {
+		if found, err = p.Workspace.Find(ctx, o.Resource.WorkspaceRef(o.Key)); err != nil {
+			return p.WorkspaceErr(err)
+		}
+		o.Original = o.Resource.AsOriginal(found)
+	}
+	if o.Paired() && kube.Terminating(o.Copy) {
+		if o.live.clusterSweeps, err = o.readClusterSweeps(ctx); err != nil {
+			return p.ClusterErr(err)
+		}
+	}
+	if o.Copy != nil && o.Resource.Kind.Precious {
+		if o.live.workspaceSweeps, err = o.readWorkspaceSweeps(ctx); err != nil {
+			return p.WorkspaceErr(err)
+		}
+	}
+	moved := o.Paired() && o.placement.Moved
+	if moved && !p.DrainDeletesPVCs() || o.Copy != nil && !o.Paired() && !o.witnessed() {
+		if o.live.holdsData, err = o.readHoldsData(ctx); err != nil {
+			return err
+		}
+	}
+	if moved {
+		if err := p.ConfirmMove(ctx); err != nil {
+			return err
+		}
+	}
+	o.live.read = true
+	// Check the workspace's identity after the reads, so that a restore between them is noticed.
+	return p.Monitor.Check(ctx)
+}
+
+// readClusterSweeps reports whether a copy is being deleted as part of something
+// larger, and so not because somebody wanted rid of it.
+func (o *object) readClusterSweeps(ctx context.Context) (bool, error) {
+	p := o.pass
+	if o.Key.ClusterNamespace != "" {
+		namespace, err := p.Cluster.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: o.Key.ClusterNamespace})
+		if err != nil || kube.GoneOrTerminating(namespace) {
+			return true, err
+		}
+	}
+	if crd, err := reconcile.FindCRD(ctx, p.Cluster, o.Resource.Name); err != nil || kube.Terminating(crd) {
+		return true, err
+	}
+	inService, err := p.BindingInService(ctx)
+	return !inService, err
+}
+
+// readWorkspaceSweeps reports whether originals are being deleted along with
+// their CRD or with the whole workspace.
+func (o *object) readWorkspaceSweeps(ctx context.Context) (bool, error) {
+	if uid := o.Resource.WorkspaceCRD; uid != "" {
+		crd, err := reconcile.FindCRD(ctx, o.pass.Workspace, o.Resource.Name)
+		if err != nil || kube.GoneOrTerminating(crd) || crd.GetUID() != uid {
+			return true, err
+		}
+	}
+	return o.pass.WorkspaceTerminating(ctx)
+}
+
+// readHoldsData reports whether deleting the copy would delete a PVC. A finished run's
+// PVCs and a pod's own are scratch space, and a StatefulSet lets go of its own first.
+func (o *object) readHoldsData(ctx context.Context) (bool, error) {
+	p := o.pass
+	if kinds.BuiltIn(o.Resource.Name) || o.Resource.Kind.Single() || o.Key.Namespace == "" {
+		return o.Resource.Name == kinds.Claims, nil
+	}
+	pvcs, err := reconcile.ListAll(ctx, p.Cluster.Metadata, o.pvcsRef())
+	if p.Cluster.LacksRight(ctx, err, "list", o.pvcsRef()) {
+		return true, nil // unknown is not deleted
+	}
+	if err != nil {
+		return false, p.ClusterErr(err)
+	}
+	for _, pvc := range pvcs {
+		for _, ref := range pvc.GetOwnerReferences() {
+			if ref.Kind == "Pod" {
+				continue
+			}
+			origin, err := owners.TraceOwner(ctx, p, o.Key, ref)
+			if errors.Is(err, owners.ErrHidden) || origin.Copy == o.Copy.GetUID() {
+				return true, nil
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (o *object) pvcsRef() kube.Ref {
+	return kube.Ref{Resource: kinds.Claims.WithVersion("v1"), Namespace: o.Key.ClusterNamespace}
+}

@@ -1,0 +1,105 @@
+package copies
+
+import (
+	"errors"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/placement"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
+	"github.com/wsync-dev/wsync/transformations"
+)
+
+// Planner works out what a copy should be. It makes no request.
+type Planner struct {
+	renderer *render.Renderer
+	// policySpans has a policySpan by the UID of each original whose replicas have PVCs.
+	policySpans sync.Map
+}
+
+// NewPlanner makes the planner for a binding.
+func NewPlanner(renderer *render.Renderer) *Planner { return &Planner{renderer: renderer} }
+
+// planInput is a pair, and what only its own pass knows of it.
+type planInput struct {
+	view.Pair
+	reader *view.Reader
+	// deleted is set if the original is the last state of one that is gone or terminating.
+	deleted bool
+	// overruled is set if an autoscaler has had the time to overrule the original's new count.
+	overruled bool
+}
+
+// Plan returns what to apply for an original, or nil if its copy is as it should be.
+func (pl *Planner) Plan(r *view.Reader, pair view.Pair) (*unstructured.Unstructured, error) {
+	body, _, err := pl.plan(planInput{Pair: pair, reader: r})
+	return body, err
+}
+
+// InStep reports whether the copy was last applied from the present original.
+func (pl *Planner) InStep(r *view.Reader, pair view.Pair) bool {
+	if !pair.Paired() || kube.Terminating(pair.Copy) {
+		return false
+	}
+	body, err := pl.Plan(r, pair)
+	return err == nil && (body == nil || sameInput(body, pair.Copy))
+}
+
+// sameInput reports whether two copies were rendered from the same original and settings.
+func sameInput(a, b *unstructured.Unstructured) bool {
+	return marks.Annotation(a, marks.Hashes) == marks.Annotation(b, marks.Hashes)
+}
+
+func (pl *Planner) plan(in planInput) (body *unstructured.Unstructured, scaling update.Scaling, err error) {
+	desired, err := pl.render(in)
+	if err != nil {
+		return nil, scaling, err
+	}
+	res := in.Resource
+	if suspended(in.reader, in.Pair) {
+		fields.Set(desired.Copy.Object, true, "spec", "suspend")
+	}
+	if res.Cluster.HasScale {
+		scaling = update.Scale(pl.scaleInput(in, desired.Copy))
+	}
+	return update.Plan(update.Input{Kind: res.Kind, Desired: desired, Current: in.Copy, Autoscaled: scaling.Autoscaled, HasStatus: res.Cluster.HasStatus}), scaling, nil
+}
+
+// suspended reports whether the copy is a schedule that must start no more runs here.
+func suspended(r *view.Reader, pair view.Pair) bool {
+	if !pair.Resource.Kind.Schedule {
+		return false
+	}
+	place, err := r.PlacementOf(pair)
+	return err == nil && place.Role == placement.Leaving
+}
+
+// render returns the copy as the binding's plugins make it.
+func (pl *Planner) render(in planInput) (render.Result, error) {
+	desired, err := pl.renderer.Copy(render.Input{
+		Resource: in.Resource.Name, Original: in.Original, ClusterNamespace: in.Key.ClusterNamespace,
+		Variables: in.reader.Variables, SchemaPaths: in.Resource.SchemaPaths,
+		ServiceAccount: func(name string) *unstructured.Unstructured {
+			account := in.reader.AccountFor(in.Resource, in.Key.Namespace, name)
+			if account == nil && in.deleted {
+				return &unstructured.Unstructured{Object: fields.Map{}} // it may have gone together with the original
+			}
+			return account
+		},
+	})
+	switch {
+	case errors.Is(err, transformations.ErrWaiting):
+		return desired, reconcile.Passing(events.Waiting, err.Error())
+	case err != nil:
+		return desired, reconcile.Lasting(events.Refused, err.Error())
+	}
+	return desired, nil
+}

@@ -1,0 +1,93 @@
+package copies
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+)
+
+// This file finds the PVCs that a workload uses without naming them.
+
+// pvcsNamedBy returns the originals of PVCs that obj's controller would make if it found
+// none: those that fit its templates, or for a new object of an operator's, any.
+func (w referenceWalk) pvcsNamedBy(ctx context.Context, res *view.Resource, obj *unstructured.Unstructured) ([]kinds.Ref, error) {
+	pvcs, _ := w.pass.Resource(kinds.Claims) // if that is unknown, synced waits for it
+	anyName := hasOperator(res) && w.user.Copy == nil && (pvcs == nil || pvcs.Err() == nil)
+	if !anyName && !res.Kind.ReplicaClaims.MadeBy(obj.Object) {
+		return nil, nil
+	}
+	pvcs, err := w.synced(kinds.Claims, "the list of "+kinds.Claims.String())
+	switch {
+	case pvcs == nil:
+		return nil, err
+	case anyName:
+		return w.uncopiedPVCs(pvcs)
+	}
+	return w.fittingPVCs(ctx, pvcs, func(pvc *unstructured.Unstructured) bool {
+		_, fits := res.Kind.ReplicaClaims.Ordinal(obj.Object, pvc.GetName())
+		return fits
+	})
+}
+
+func (w referenceWalk) uncopiedPVCs(pvcs *view.Resource) (refs []kinds.Ref, err error) {
+	inWorkspace, inCluster, err := w.pass.Fresh().BothSides(pvcs)
+	if err != nil {
+		return nil, reconcile.ErrCachesBehind
+	}
+	for original := range inWorkspace.MetadataIn(w.user.Key.Namespace) {
+		if !marks.IsMirror(original) && !inCluster.Has(w.user.Key.ClusterNamespace, original.GetName()) {
+			refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: original.GetName()})
+		}
+	}
+	return refs, nil
+}
+
+func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, fits func(*unstructured.Unstructured) bool) (refs []kinds.Ref, err error) {
+	live, err := reconcile.ListAll(ctx, w.pass.Workspace.Metadata, kube.Ref{Resource: pvcs.Workspace.Resource, Namespace: w.user.Key.Namespace})
+	if err != nil {
+		return nil, w.pass.WorkspaceErr(err)
+	}
+	stays := map[string]bool{}
+	for _, pvc := range live {
+		stays[pvc.GetName()] = !kube.Terminating(pvc)
+		if fits(pvc) && !marks.IsMirror(pvc) {
+			refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: pvc.GetName()})
+		}
+	}
+	if w.user.Copy == nil {
+		err = w.awaitDeletions(pvcs, func(pvc *unstructured.Unstructured) bool { return fits(pvc) && !stays[pvc.GetName()] })
+	}
+	return refs, err
+}
+
+// awaitDeletions returns nil unless the cluster still has a PVC that the tenant has deleted.
+// absent picks those of the user's that the workspace has no more.
+func (w referenceWalk) awaitDeletions(pvcs *view.Resource, absent func(*unstructured.Unstructured) bool) error {
+	p, key := w.pass, w.user.Key
+	inWorkspace, copied, err := p.BothSides(pvcs)
+	if err != nil {
+		return err
+	}
+	inCluster := slices.Collect(copied.MetadataIn(key.ClusterNamespace))
+	if sources, err := p.Sources(pvcs); err == nil { // without them, no mirror's deletion reaches its source
+		inCluster = slices.AppendSeq(inCluster, sources.MetadataIn(key.ClusterNamespace))
+	}
+	for _, pvc := range inCluster {
+		if kube.Terminating(pvc) || !absent(pvc) || marks.Label(pvc, marks.Held) != "" {
+			continue
+		}
+		// Ask the cache first: the deletion of what has left it has been witnessed.
+		if inWorkspace.Has(key.Namespace, pvc.GetName()) || pvcs.Deletions.Witnessed(pvc.GetUID()) || p.IsCopy(kinds.Claims, pvc) {
+			return reconcile.Waiting(fmt.Sprintf("the deletion of %s %q to reach the cluster", kinds.Claims, pvc.GetName()))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+package enginetest
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/kube/jsonstream"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/wake"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+)
+
+// Server is one side. Its methods that write return when all has come to rest.
+type Server struct {
+	t      *testing.T
+	client *kube.Client
+
+	mu     sync.Mutex // guards all below
+	person apiserver.Client
+	// withheld has a channel for each resource whose lists wait until it is closed.
+	withheld map[string]chan struct{}
+	requests int
+}
+
+func newServer(t *testing.T, name string) *Server {
+	s := &Server{t: t, person: apiserver.New(name).As(apiserver.User{Name: "person"}), withheld: map[string]chan struct{}{}}
+	var err error
+	s.client, err = kube.New(&rest.Config{Host: "https://" + name, Transport: s})
+	must(t, err)
+	s.Apply(apiserver.Namespaces, "", naming.SystemNamespace, `{}`)
+	return s
+}
+
+// Apply makes an object from YAML, or merges that into it.
+func (s *Server) Apply(plural, namespace, name, manifest string) *unstructured.Unstructured {
+	s.t.Helper()
+	encoded, err := yaml.YAMLToJSON([]byte(manifest))
+	must(s.t, err)
+	decoded, err := jsonstream.Decode(encoded)
+	must(s.t, err)
+	content, _ := decoded.(fields.Map)
+	return s.put(apiserver.Key{Resource: plural, Namespace: namespace, Name: name}, content)
+}
+
+func (s *Server) put(key apiserver.Key, content fields.Map) *unstructured.Unstructured {
+	s.t.Helper()
+	s.write(func() (err error) {
+		if s.person.Get(key) == nil {
+			_, err = s.person.Create(key, content)
+		} else {
+			_, err = s.person.Patch(key, content)
+		}
+		return err
+	})
+	return s.Get(key.Resource, key.Namespace, key.Name)
+}
+
+// Delete deletes an object that exists.
+func (s *Server) Delete(plural, namespace, name string) {
+	s.t.Helper()
+	s.write(func() error {
+		return s.person.Delete(s.person.Get(apiserver.Key{Resource: plural, Namespace: namespace, Name: name}), metav1.DeleteOptions{})
+	})
+}
+
+func (s *Server) write(do func() error) {
+	s.t.Helper()
+	s.mu.Lock()
+	err := do()
+	s.mu.Unlock()
+	must(s.t, err)
+	synctest.Wait()
+}
+
+// Get returns an object, or nil.
+func (s *Server) Get(plural, namespace, name string) *unstructured.Unstructured {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if obj := s.person.Get(apiserver.Key{Resource: plural, Namespace: namespace, Name: name}); obj != nil {
+		return &unstructured.Unstructured{Object: runtime.DeepCopyJSON(obj.Content)}
+	}
+	return nil
+}
+
+// Withhold keeps the requests for a resource waiting until release is called.
+func (s *Server) Withhold(plural string) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	released := make(chan struct{})
+	s.withheld[plural] = released
+	return func() {
+		close(released)
+		synctest.Wait()
+	}
+}
+
+// Requests returns how many the engine has sent.
+func (s *Server) Requests() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.requests
+}
+
+// Watch makes the server a [view.Source].
+func (s *Server) Watch(source informer.Source) (*informer.Informer, func(context.Context)) {
+	source.Client = s.client
+	cache := informer.New(source)
+	return cache, cache.Run
+}
+
+// RoundTrip answers the engine's requests.
+func (s *Server) RoundTrip(request *http.Request) (*http.Response, error) {
+	parsed := apiserver.Parse(request)
+	s.mu.Lock()
+	s.requests++
+	released := s.withheld[parsed.Resource]
+	s.mu.Unlock()
+	if released != nil {
+		select {
+		case <-released:
+		case <-request.Context().Done():
+			return nil, request.Context().Err()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	response := s.person.Serve(parsed)
+	if watch, ok := response.Body.(*apiserver.Watch); ok {
+		body := &stream{Watch: watch, ctx: request.Context(), mu: &s.mu, ready: wake.New()}
+		watch.Notify, response.Body = body.ready.Raise, body
+	}
+	return response, nil
+}
+
+// stream is a watch whose Read waits.
+type stream struct {
+	*apiserver.Watch
+	ctx   context.Context
+	mu    *sync.Mutex
+	ready wake.Signal
+}
+
+func (s *stream) Read(into []byte) (int, error) {
+	for {
+		s.mu.Lock()
+		if s.Ready() {
+			defer s.mu.Unlock()
+			return s.Watch.Read(into)
+		}
+		s.mu.Unlock()
+		if !s.ready.Wait(s.ctx, "watch") {
+			return 0, s.ctx.Err()
+		}
+	}
+}

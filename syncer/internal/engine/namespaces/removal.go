@@ -1,0 +1,143 @@
+package namespaces
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wsync-dev/wsync/internal/clusters/inventory"
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/decide"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+)
+
+// isLeftOver reports whether a mapped namespace has lost its original. One that is held,
+// or has StatefulSets' PVCs, does not pass to a new original of its name unless the admin says so.
+func isLeftOver(ctx context.Context, p *reconcile.Pass, mapped, original *unstructured.Unstructured) (bool, error) {
+	switch {
+	case kube.GoneOrTerminating(mapped):
+		return false, nil
+	case original == nil:
+		return true, nil
+	case marks.Annotation(mapped, marks.OriginalUID) == "", madeFor(mapped, original), toBeAdopted(mapped):
+		return false, nil
+	case marks.Label(mapped, marks.Held) != "":
+		return true, nil
+	}
+	pvcs, err := p.Cluster.Metadata.List(ctx, kube.Ref{Resource: kinds.Claims.WithVersion("v1"), Namespace: mapped.GetName()},
+		metav1.ListOptions{LabelSelector: marks.ClaimOf + "=" + p.Binding.Name})
+	if err != nil || len(pvcs.Items) == 0 {
+		return false, p.ClusterErr(err)
+	}
+	adopting, err := anyCached(p, func(_ *view.Resource, obj *unstructured.Unstructured) bool { return toBeAdopted(obj) })
+	return !adopting && err == nil, err
+}
+
+func toBeAdopted(obj *unstructured.Unstructured) bool {
+	return marks.Annotation(obj, marks.Release) == marks.ReleaseAdopt
+}
+
+// anyCached reports whether the namespace has a labelled object that fits, of any resource that works.
+func anyCached(p *reconcile.Pass, fits func(*view.Resource, *unstructured.Unstructured) bool) (bool, error) {
+	if p.Complete(view.ToJudgeNamespace) != nil {
+		return false, reconcile.ErrUnlisted
+	}
+	for _, res := range p.Resources() {
+		cached, err := p.Copies(res)
+		if err != nil {
+			continue
+		}
+		for obj := range cached.MetadataIn(p.Key.ClusterNamespace) {
+			if fits(res, obj) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+// remove deletes a mapped namespace whose original is gone or has moved, or holds it for
+// that reason. Its copies go first, each by its own rules.
+func remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) error {
+	hasCopies, err := anyCached(p, func(res *view.Resource, obj *unstructured.Unstructured) bool { return p.IsCopy(res.Name, obj) })
+	switch {
+	case hasCopies && marks.Label(mapped, marks.Held) != "":
+		// It was held while these copies could not be listed. `wsync release` goes
+		// by the label, so the reports must too.
+		return p.Hold(ctx, kube.Namespaces, mapped, reason, "")
+	case hasCopies, err != nil:
+		return err
+	}
+	var keep string
+	if marks.Annotation(mapped, marks.Release) != marks.ReleaseDelete {
+		if keep, err = reasonToKeep(ctx, p, mapped, reason); err != nil {
+			return err
+		}
+	}
+	if confirmed, err := confirm(ctx, p, mapped, reason); !confirmed {
+		return err
+	}
+	if keep != "" {
+		return p.Hold(ctx, kube.Namespaces, mapped, reason, ": "+keep)
+	}
+	if err := p.DeleteOwn(ctx, kube.Namespaces, mapped); err != nil {
+		return err
+	}
+	p.Wrote(reconcile.DeleteCopy)
+	p.Log.Info("deleted a namespace", "namespace", p.Key.Namespace, "clusterNamespace", p.Key.ClusterNamespace)
+	return nil
+}
+
+// confirm asks the workspace whether the reason for a removal still holds.
+func confirm(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) (bool, error) {
+	if reason == decide.Moved {
+		if err := p.ConfirmMove(ctx); err != nil {
+			return false, err
+		}
+	} else if !p.Stray(p.Key) {
+		original, err := p.Workspace.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: p.Key.Namespace})
+		if err != nil {
+			return false, p.WorkspaceErr(err)
+		}
+		if leftOver, err := isLeftOver(ctx, p, mapped, original); !leftOver {
+			return false, err
+		}
+	}
+	err := p.Monitor.Check(ctx)
+	return err == nil, err
+}
+
+// reasonToKeep says what would be lost with a namespace, or returns "".
+func reasonToKeep(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) (string, error) {
+	contents, err := inventory.Take(ctx, p.Cluster, p.Binding.Name, mapped.GetName())
+	if apierrors.IsForbidden(err) {
+		return "the agent may not see all that is in it: " + err.Error(), nil
+	}
+	if err != nil {
+		return "", p.ClusterErr(err)
+	}
+	kept := slices.Concat(contents.Foreign, contents.Copies)
+	if len(contents.Claims) > 0 && (reason != decide.Moved || !p.DrainDeletesPVCs()) {
+		// These PVCs are the tenant's, but they need the proof that any PVC does.
+		swept, err := p.WorkspaceTerminating(ctx)
+		if err != nil {
+			return "", p.WorkspaceErr(err)
+		}
+		if swept || !p.NamespaceDeletionWitnessed(types.UID(marks.Annotation(mapped, marks.OriginalUID))) {
+			kept = append(kept, contents.Claims...)
+		}
+	}
+	if len(kept) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("namespace %s has %s", mapped.GetName(), strings.Join(kept, ", ")), nil
+}

@@ -1,0 +1,103 @@
+package tokens
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/transformations"
+)
+
+const kubeconfigKey = "kubeconfig"
+
+// issued describes the token in a Secret. It is stored in an annotation there.
+type issued struct {
+	transformations.Token
+	// AccountUID shows when the account was made again, which voids its tokens.
+	AccountUID types.UID `json:"accountUID"`
+	RenewAt    time.Time `json:"renewAt"`
+	ExpiresAt  time.Time `json:"expiresAt"`
+	// Digest shows when the Secret was edited, or pods need another address or CA.
+	Digest string `json:"digest"`
+}
+
+// setTimes has a token renewed at two fifths of its life, since a kubelet takes a while to pass it on.
+func (i *issued) setTimes(at time.Time, lifetime time.Duration) {
+	i.RenewAt, i.ExpiresAt = at.Add(lifetime/5*2).UTC(), at.Add(lifetime).UTC()
+}
+
+func (i *issued) issuedAt() time.Time { return i.ExpiresAt.Add(-i.ExpiresAt.Sub(i.RenewAt) / 3 * 5) }
+
+func readIssued(secret *unstructured.Unstructured) (description issued, ok bool) {
+	encoded := marks.Annotation(secret, marks.Token)
+	ok = encoded != "" && json.Unmarshal([]byte(encoded), &description) == nil && description.SecretName() == secret.GetName()
+	return description, ok
+}
+
+// Oldest returns when the oldest token in the Secrets was issued, or zero.
+func Oldest(secrets iter.Seq[*unstructured.Unstructured]) (oldest time.Time) {
+	for secret := range secrets {
+		if token, ok := readIssued(secret); ok && (oldest.IsZero() || token.issuedAt().Before(oldest)) {
+			oldest = token.issuedAt()
+		}
+	}
+	return oldest
+}
+
+func digest(access connect.PodAccess, secret *unstructured.Unstructured) string {
+	parts := []string{access.URL, string(access.CA)}
+	for _, key := range []string{corev1.ServiceAccountTokenKey, corev1.ServiceAccountRootCAKey, corev1.ServiceAccountNamespaceKey, kubeconfigKey} {
+		parts = append(parts, fields.String(secret.Object, "data", key))
+	}
+	return naming.Hash(parts...)
+}
+
+func (r *Reconciler) issue(ctx context.Context, p *reconcile.Pass, key Key, account, current *unstructured.Unstructured) error {
+	now, asked := time.Now().Truncate(time.Second), key.token
+	token, expires, err := p.Workspace.RequestToken(ctx, key.namespace, asked.ServiceAccount, asked.Audience, time.Duration(asked.Seconds)*time.Second)
+	if err != nil {
+		return p.WorkspaceErr(fmt.Errorf("requesting a token of ServiceAccount %q: %w", asked.ServiceAccount, err))
+	}
+	// The server may have shortened its life. The claims tell that without comparing clocks.
+	lifetime := expires.Sub(now)
+	if claims, ok := connect.ReadClaims(token); ok {
+		lifetime = claims.Expires.Sub(claims.Issued)
+	}
+	// Relative paths, which clients resolve against the file's own directory.
+	kubeconfig, err := connect.Kubeconfig(
+		&clientcmdapi.Cluster{Server: r.access.URL, CertificateAuthority: corev1.ServiceAccountRootCAKey},
+		&clientcmdapi.AuthInfo{TokenFile: corev1.ServiceAccountTokenKey}, key.namespace)
+	if err != nil {
+		return err
+	}
+	secret := kube.Manifest(corev1.SchemeGroupVersion, "Secret", &corev1.Secret{
+		ObjectMeta: p.OwnMeta(asked.SecretName()),
+		Data: map[string][]byte{
+			corev1.ServiceAccountTokenKey:     []byte(token),
+			corev1.ServiceAccountRootCAKey:    r.access.CA,
+			corev1.ServiceAccountNamespaceKey: []byte(key.namespace),
+			kubeconfigKey:                     kubeconfig,
+		},
+	})
+	description := issued{Token: asked, AccountUID: account.GetUID(), Digest: digest(r.access, secret)}
+	description.setTimes(now, max(lifetime, time.Minute)) // a server cannot make the agent spin
+	encoded, err := json.Marshal(description)
+	if err != nil {
+		return err
+	}
+	fields.Set(secret.Object, string(encoded), "metadata", "annotations", marks.Token)
+	return p.Provide(ctx, kube.Secrets, secret, current)
+}

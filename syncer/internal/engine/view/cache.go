@@ -1,0 +1,104 @@
+package view
+
+import (
+	"context"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+)
+
+// cache is one binding's use of an informer.
+type cache struct {
+	// informer is nil if the resource is not watched, and the cache is then never synced.
+	informer *informer.Informer
+	run      func(context.Context)
+	feed     Feed
+}
+
+func (v *View) watchWorkspace(source informer.Source) *cache {
+	if source.Trim == nil {
+		source.Trim = dropManagedFields
+	}
+	c := &cache{}
+	c.informer, c.run = v.config.Workspace.Watch(source)
+	return c
+}
+
+func dropManagedFields(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) }
+
+// borrow takes a share of one of the cluster's informers.
+func borrow(shared *informer.Informer, release func()) *cache {
+	return &cache{informer: shared, run: func(ctx context.Context) {
+		<-ctx.Done()
+		schedule.From(ctx).Yield("stop", "cache")
+		release()
+	}}
+}
+
+func (c *cache) health() informer.Health {
+	if c.informer == nil {
+		return informer.Health{}
+	}
+	return c.informer.Health()
+}
+
+// Change is an event of one cache.
+type Change struct {
+	informer.Event
+	cache *cache
+}
+
+// Latest returns what the cache has under the object's name now, or nil. A shared
+// informer may tell of an earlier state after a later one.
+func (c Change) Latest() *unstructured.Unstructured {
+	return c.cache.informer.Get(c.Object().GetNamespace(), c.Object().GetName())
+}
+
+// handlers hear of a cache's changes. Each is optional.
+type handlers struct {
+	// index is called before the subscribers are woken, and route after.
+	index, route func(Change)
+	health       func()
+	listing      func() (done func())
+	// own limits index and route to what is, or just was, the binding's.
+	own bool
+}
+
+// follow keeps a cache current until ctx ends.
+func (v *View) follow(ctx context.Context, c *cache, h handlers) {
+	if c.informer == nil {
+		return
+	}
+	var primed atomic.Bool
+	healthChanged := func() {
+		v.update(func(s *state) {
+			if primed.Load() && !c.feed.isClosed() {
+				s.synced[c] = true
+			}
+		})
+		if h.health != nil {
+			h.health()
+		}
+	}
+	handler := informer.Handler{Health: healthChanged, Listing: h.listing, Primed: func() { primed.Store(true) }}
+	handler.Object = func(event informer.Event) {
+		if h.index != nil {
+			h.index(Change{event, c})
+		}
+		c.feed.Publish(event.Object().GetNamespace(), event.Object().GetName())
+		if h.route != nil {
+			h.route(Change{event, c})
+		}
+	}
+	if h.own {
+		handler.Binding = v.binding.Name
+	}
+	defer c.informer.Subscribe(handler)()
+	if primed.Load() || c.health().Err != nil {
+		healthChanged() // the informer has been running for another binding
+	}
+	c.run(ctx)
+}

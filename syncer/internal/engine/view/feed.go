@@ -1,0 +1,163 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
+
+// Feed wakes the passes that have read something when that changes. Each cache has one,
+// and so does any state of a reconciler's that other keys read. The zero value is ready.
+type Feed struct {
+	// Urgent has those that it wakes go ahead of their queue's backlog.
+	Urgent bool
+
+	mu sync.Mutex // guards all below
+	// subscribers has each one's number, so that they are woken in the order in which they came.
+	subscribers map[topic]map[*Subscriber]uint64
+	count       uint64
+	closed      bool
+}
+
+// topic is one name in a feed. An empty name stands for all in the namespace.
+type topic struct{ namespace, name string }
+
+// Publish wakes, once, those that have subscribed to a name or to its whole namespace.
+func (f *Feed) Publish(namespace, name string) {
+	f.mu.Lock()
+	woken := f.take(f.take(nil, topic{namespace, name}), topic{namespace, ""})
+	f.mu.Unlock()
+	f.wake(woken)
+}
+
+// Close wakes all subscribers, and any later one at once.
+func (f *Feed) Close() {
+	f.mu.Lock()
+	var woken []numbered
+	for t := range f.subscribers {
+		woken = f.take(woken, t)
+	}
+	f.closed = true
+	f.mu.Unlock()
+	f.wake(woken)
+}
+
+func (f *Feed) isClosed() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.closed
+}
+
+type numbered struct {
+	*Subscriber
+	number uint64
+}
+
+func (f *Feed) take(taken []numbered, t topic) []numbered {
+	for s, number := range f.subscribers[t] {
+		taken = append(taken, numbered{s, number})
+	}
+	f.drop(t)
+	return taken
+}
+
+func (f *Feed) drop(t topic) {
+	delete(f.subscribers, t)
+	if len(f.subscribers) == 0 {
+		f.subscribers = nil // a map keeps the room of its largest burst
+	}
+}
+
+func (f *Feed) wake(woken []numbered) {
+	slices.SortFunc(woken, func(a, b numbered) int { return cmp.Compare(a.number, b.number) })
+	for _, s := range woken {
+		s.wake(f.Urgent)
+	}
+}
+
+// add reports whether the subscription is new, and whether the feed is closed.
+func (f *Feed) add(t topic, s *Subscriber) (added, closed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, has := f.subscribers[t][s]; has || f.closed {
+		return false, f.closed
+	}
+	if f.subscribers == nil {
+		f.subscribers = map[topic]map[*Subscriber]uint64{}
+	}
+	if f.subscribers[t] == nil {
+		f.subscribers[t] = map[*Subscriber]uint64{}
+	}
+	f.count++
+	f.subscribers[t][s] = f.count
+	return true, false
+}
+
+func (f *Feed) remove(t topic, s *Subscriber) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.subscribers[t], s)
+	if len(f.subscribers[t]) == 0 {
+		f.drop(t)
+	}
+}
+
+// Subscriber is the subscriptions of one pass. They outlast it, until Cancel.
+type Subscriber struct {
+	wake func(urgent bool)
+
+	mu            sync.Mutex // guards all below
+	subscriptions []subscription
+	cancelled     bool
+}
+
+type subscription struct {
+	feed  *Feed
+	topic topic
+}
+
+// NewSubscriber makes a subscriber. wake must not block.
+func NewSubscriber(wake func(urgent bool)) *Subscriber { return &Subscriber{wake: wake} }
+
+// subscribe reports whether the subscription is new.
+func (s *Subscriber) subscribe(f *Feed, t topic) bool {
+	var added, closed bool
+	s.mu.Lock()
+	if !s.cancelled {
+		added, closed = f.add(t, s)
+	}
+	if added {
+		s.subscriptions = append(s.subscriptions, subscription{f, t})
+	}
+	s.mu.Unlock()
+	if closed {
+		s.wake(f.Urgent)
+	}
+	return added
+}
+
+// Len returns the number of subscriptions.
+func (s *Subscriber) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.subscriptions)
+}
+
+// truncate ends all but the first n subscriptions.
+func (s *Subscriber) truncate(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n = min(n, len(s.subscriptions))
+	for _, sub := range s.subscriptions[n:] {
+		sub.feed.remove(sub.topic, s)
+	}
+	s.subscriptions = slices.Delete(s.subscriptions, n, len(s.subscriptions))
+}
+
+// Cancel ends all subscriptions, and refuses later ones.
+func (s *Subscriber) Cancel() {
+	s.mu.Lock()
+	s.cancelled = true
+	s.mu.Unlock()
+	s.truncate(0)
+}

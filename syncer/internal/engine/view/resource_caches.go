@@ -1,0 +1,129 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+)
+
+// This file starts and stops the caches of one resource.
+
+// ResourceRoutes hears of changes to one resource's caches. Its methods must not block.
+type ResourceRoutes interface {
+	// IndexOriginal and IndexCopy are called before any key is queued, and before the cache counts as synced.
+	IndexOriginal(Change)
+	IndexCopy(Change)
+	// WorkspaceObjectChanged is for originals and mirrors.
+	WorkspaceObjectChanged(informer.Event)
+	// ClusterObjectChanged is for copies and sources.
+	ClusterObjectChanged(informer.Event)
+	HealthChanged()
+	// PauseBacklog is called before the changes of a list, and resume after them.
+	PauseBacklog() (resume func())
+}
+
+// Replace gives a resource new APIs. What was known of it is unknown from then on. The
+// result must be run: only that releases its share of the cluster's informers.
+func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
+	res := &Resource{APIs: served, Name: name, Kind: v.config.Renderer.Kind(name), originals: &cache{}, copies: &cache{}, sources: &cache{}}
+	if !served.Workspace.Resource.Empty() {
+		source := informer.Source{
+			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
+			Witness: func(obj *unstructured.Unstructured) { v.witness(res, obj) },
+		}
+		if res.Kind.NeedsOwners {
+			source.Trim = func(*unstructured.Unstructured) {}
+		}
+		res.originals = v.watchWorkspace(source)
+	}
+	if served.Unusable == nil {
+		res.copies = borrow(v.config.Cluster.Made(served.Cluster.Resource))
+	}
+	res.Mirrored = served.Cluster.Namespaced && render.Mirrors(v.binding, name)
+	if res.Mirrored {
+		res.sources = borrow(v.config.Cluster.Unmarked(served.Cluster.Resource))
+	}
+	var replaced []*cache
+	v.update(func(s *state) {
+		if old := s.resources[name]; old != nil {
+			replaced = []*cache{old.originals, old.copies, old.sources}
+		}
+		s.resources[name] = res
+	})
+	for _, c := range replaced {
+		c.feed.Close()
+		v.update(func(s *state) { delete(s.synced, c) })
+	}
+	return res
+}
+
+// Run keeps a resource's caches current until ctx ends.
+func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	inCluster := handlers{
+		own: true, health: routes.HealthChanged, route: func(change Change) { routes.ClusterObjectChanged(change.Event) },
+		listing: routes.PauseBacklog, // a watch opens only once its list is queued, so workers must not slow that
+	}
+	ofCopies := inCluster
+	ofCopies.index = routes.IndexCopy
+	running.Go(func() { v.follow(ctx, res.copies, ofCopies) })
+	running.Go(func() { v.follow(ctx, res.sources, inCluster) })
+	v.follow(ctx, res.originals, handlers{
+		index: func(change Change) {
+			if kube.CascadePolicy(change.New) != nil {
+				res.Deletions.note(change.New) // the garbage collector may finish it before a worker looks
+			}
+			routes.IndexOriginal(change)
+		},
+		route:   func(change Change) { routes.WorkspaceObjectChanged(change.Event) },
+		listing: routes.PauseBacklog,
+		health: func() {
+			if health := res.originals.health(); health.Listed() && health.Err == nil {
+				v.update(func(s *state) { s.recoveredAt = time.Now() })
+			}
+			routes.HealthChanged()
+		},
+	})
+}
+
+// witness is told of each deletion that the workspace's watch delivers, before the cache is.
+func (v *View) witness(res *Resource, obj *unstructured.Unstructured) {
+	switch target := marks.MirrorTarget(obj); {
+	case target == "" && (res.LastStateCounts() || res.Evicted(obj)):
+		res.Deletions.noteWhole(obj.GetUID(), obj)
+	case target == "":
+		res.Deletions.note(obj)
+	case target == v.binding.Spec.SyncTarget:
+		for _, c := range []*cache{res.copies, res.sources} {
+			if c.informer == nil {
+				continue
+			}
+			if source := c.informer.Get(v.config.Mapper.Namespace(obj.GetNamespace()), render.SourceName(obj)); Shows(obj, source) {
+				res.Deletions.noteWhole(source.GetUID(), obj)
+			}
+		}
+	}
+}
+
+// SetImportErr notes the outcome of importing a resource's API into the workspace.
+func (v *View) SetImportErr(res *Resource, err error) {
+	if before := ptr.Deref(res.importErr.Swap(&err), nil); fmt.Sprint(before) != fmt.Sprint(err) {
+		v.update(func(*state) {})
+	}
+	v.config.Routes.HealthChanged()
+}
+
+// NoteDiscoveryFailed notes that a resource has just been looked for in vain.
+func (res *Resource) NoteDiscoveryFailed() { res.discoveryFailedAt.Store(new(time.Now())) }

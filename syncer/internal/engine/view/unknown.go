@@ -1,0 +1,37 @@
+package view
+
+import (
+	"errors"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// UnknownError is the answer to a read that the view cannot give yet. The pass's key
+// runs again when that may have changed, so a reconciler can simply return it.
+type UnknownError struct {
+	// Resource is empty if what is unknown is not one resource's.
+	Resource schema.GroupResource
+	// Cause is why the resource is failing. It is nil if the answer is merely still to come.
+	Cause error
+}
+
+func (e *UnknownError) Error() string {
+	if e.Cause != nil {
+		return e.Cause.Error()
+	}
+	return "not listed yet"
+}
+
+// AsUnknown returns the UnknownError in err, or nil.
+func AsUnknown(err error) *UnknownError {
+	unknown, _ := errors.AsType[*UnknownError](err)
+	return unknown
+}
+
+// FailureIn returns the Cause of an UnknownError, or nil.
+func FailureIn(err error) error {
+	if unknown := AsUnknown(err); unknown != nil {
+		return unknown.Cause
+	}
+	return nil
+}
