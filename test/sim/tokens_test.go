@@ -1,0 +1,27 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/world"
+	"github.com/wsync-dev/wsync/test/testbed/expect"
+)
+
+func TestRejectedWorkloadKeepsOneToken(t *testing.T) {
+	runScript(t, func(s script) {
+		root := inSpare(history.Pods, "root")
+		s.Apply(root, withSpec(nil, fields.Map{"containers": []any{fields.Map{"name": "main", "image": "app", "securityContext": fields.Map{"privileged": true}}}}))
+		s.awaitWarning(root, "Rejected", "violates PodSecurity")
+		token := inSpare(history.Secrets, s.East.Admin.List(history.Secrets, s.East.Mapped(world.Spare))[0].Name)
+		made := s.cluster.get(token)
+		s.Advance(12 * time.Second) // past the time for which a new token is kept anyway
+		s.WhileDown(func() {})
+		s.pause()
+		s.cluster.get(token, expect.Untouched(made))
+		s.Delete(root)
+		s.cluster.awaitGone(token)
+	})
+}
