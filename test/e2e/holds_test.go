@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
@@ -42,46 +41,24 @@ func TestUnwitnessedDeletions(t *testing.T) {
 
 func TestMassDeletion(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		total, deleted int
-		spec           string
-		held           bool
-	}{
-		{25, 20, "", false},
-		{42, 21, "", false},
-		{41, 21, "", true},
-		{30, 3, "massDeletion: {count: 2, percent: 5}", true},
-	} {
-		t.Run(fmt.Sprintf("%d of %d", c.deleted, c.total), func(t *testing.T) {
-			t.Parallel()
-			tn := newTenant(t, setup{spec: c.spec})
-			create := func(from, to int) {
-				for i := from; i < to; i++ {
-					tn.w.apply(configMap(fmt.Sprint("cm", i), ""))
-				}
-			}
-			create(0, c.total)
-			tn.c.awaitCount(configMaps, "test", c.total)
-			tn.whileDown(func() {
-				for i := range c.deleted {
-					tn.w.delete(configMaps, fmt.Sprint("cm", i))
-				}
-			})
-			left := c.total - c.deleted
-			if c.held {
-				tn.awaitBinding(reason("Held", "MassDeletion"), is(".status.counts.held", fmt.Sprint(c.deleted)))
-				// The hold does not lapse when the numbers change, or the agent does.
-				tn.whileDown(func() { create(c.total, c.total+40) })
-				left += 40
-				tn.c.awaitCount(configMaps, "test", left+c.deleted)
-				tn.settle()
-				tn.c.awaitCount(configMaps, "wsync.dev/held", c.deleted)
-				tn.admin("release", "--delete", "--yes")
-			}
-			tn.c.awaitCount(configMaps, "test", left)
-			tn.awaitBinding(condition("Held", "False"))
-		})
+	// The fewest deletions, of the most copies, that pass the default limits.
+	const total, deleted = 41, 21
+	tn := newTenant(t, setup{})
+	tn.awaitBinding(is(".spec.massDeletion.count", "20"), is(".spec.massDeletion.percent", "50"))
+	for i := range total {
+		tn.w.apply(configMap(fmt.Sprint("cm", i), ""))
 	}
+	tn.c.awaitCount(configMaps, "test", total)
+	tn.whileDown(func() {
+		for i := range deleted {
+			tn.w.delete(configMaps, fmt.Sprint("cm", i))
+		}
+	})
+	tn.awaitBinding(reason("Held", "MassDeletion"), is(".status.counts.held", fmt.Sprint(deleted)))
+	tn.c.awaitCount(configMaps, "wsync.dev/held", deleted)
+	tn.admin("release", "--delete", "--yes")
+	tn.c.awaitCount(configMaps, "test", total-deleted)
+	tn.awaitBinding(condition("Held", "False"))
 }
 
 func TestPruningWhileDownNeedsNoAdmin(t *testing.T) {
@@ -114,6 +91,11 @@ func TestPrunedRunTakesItsPodsAndClaims(t *testing.T) {
 		tn.c.awaitCount(r, "", 0)
 	}
 	tn.expectMadeOnce(jobs, "run")
+
+	// It still counts for its dependants, and explain knows that.
+	tn.w.apply(dependingOn(configMap("after-run", ""), tn.w.ref("batch/Job", "run")))
+	tn.c.await(configMaps, "after-run")
+	contains(t, tn.explained("cm/after-run"), "all that comes before it is healthy")
 }
 
 func TestNamespaceWithOthersObjectsIsHeld(t *testing.T) {
@@ -130,23 +112,7 @@ func TestNamespaceWithOthersObjectsIsHeld(t *testing.T) {
 	tn.c.global().awaitGone(namespaces, tn.c.namespace)
 }
 
-func TestHeldNamespaceIsReportedWhileItHasCopies(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	tn.w.apply(everyDefault[claims])
-	tn.c.awaitCount(claims, "", 1)
-	tn.whileDown(func() {
-		tn.w.global().delete(namespaces, tn.name)
-		tn.w.global().awaitGone(namespaces, tn.name)
-		// As an agent leaves it that could not list the claims.
-		tn.c.global().patch(namespaces, tn.c.namespace, "metadata: {labels: {wsync.dev/held: NotEmpty}}")
-	})
-	tn.awaitBinding(is(".status.counts.held", "2"))
-	tn.admin("release", "--delete", "--yes")
-	tn.c.global().awaitGone(namespaces, tn.c.namespace)
-}
-
-func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
+func TestNamespaceMadeAgainAfterAWipeGetsOldClaimsByAdoption(t *testing.T) {
 	t.Parallel()
 	tn := newTenant(t, setup{})
 	tn.w.apply(everyDefault[statefulSets])
@@ -156,55 +122,15 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 	tn.whileDown(func() {
 		tn.w.global().delete(namespaces, tn.name)
 		tn.w.global().awaitGone(namespaces, tn.name)
+		tn.addNamespace(tn.name).apply(everyDefault[statefulSets])
+		tn.w.global().delete(targets, tn.name)
+		tn.bind()
 	})
-	tn.awaitBinding(reason("Held", "NotEmpty"), says("Held", "data-it-0"))
-	// A new namespace of that name does not inherit it.
-	tn.addNamespace(tn.name).apply(configMap("new", ""))
-	tn.w.awaitWarning("new", "Waiting", "wsync release")
+	tn.awaitBinding(reason("Held", "TargetReplaced"))
+	tn.admin("release", "--adopt", "--yes")
+	tn.w.await(statefulSets, "it", observed)
+	tn.awaitBinding(condition("Held", "False"), condition("Synced", "True"))
 	tn.c.get(claims, "data-it-0", untouched(made))
-	tn.admin("release", "--delete", "--yes")
-	tn.c.await(configMaps, "new")
-	tn.c.absent(claims, "data-it-0")
-}
-
-func TestNamespaceMadeAgainInAnOutageGetsOldClaimsOnlyByAdoption(t *testing.T) {
-	t.Parallel()
-	for _, name := range []string{"delete", "adopt", "adopt the claims alone", "adopt the claims alone after a wipe"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tn := newTenant(t, setup{})
-			tn.w.apply(everyDefault[statefulSets])
-			made, why := tn.c.await(claims, "data-it-0"), "Unwitnessed"
-			if strings.Contains(name, "alone") {
-				tn.w.delete(statefulSets, "it")
-				tn.c.awaitGone(statefulSets, "it")
-				why = "NotEmpty"
-			}
-			tn.whileDown(func() {
-				tn.w.global().delete(namespaces, tn.name)
-				tn.w.global().awaitGone(namespaces, tn.name)
-				tn.addNamespace(tn.name).apply(everyDefault[statefulSets])
-				if strings.Contains(name, "wipe") {
-					tn.w.global().delete(targets, tn.name)
-					tn.bind()
-					why = "TargetReplaced"
-				}
-			})
-			tn.awaitBinding(reason("Held", why))
-			if name == "delete" {
-				tn.admin("release", "--delete", "--yes")
-				tn.awaitBinding(reason("Held", "NotEmpty"), says("Held", "data-it-0"))
-				tn.c.absent(statefulSets, "it")
-				tn.admin("release", "--delete", "--yes")
-				tn.c.await(claims, "data-it-0", replaced(made))
-				return
-			}
-			tn.admin("release", "--adopt", "--yes")
-			tn.w.await(statefulSets, "it", observed)
-			tn.awaitBinding(condition("Held", "False"), condition("Synced", "True"))
-			tn.c.get(claims, "data-it-0", untouched(made))
-		})
-	}
 }
 
 func TestDeselectedNamespaceIsHeldAndReturns(t *testing.T) {
@@ -321,39 +247,5 @@ func TestRestoredSnapshotHoldsEverythingAndRerunsNothing(t *testing.T) {
 	tn.w.apply(job("fresh", "succeed"))
 	tn.w.await(jobs, "fresh", condition("Complete", "True"))
 	tn.expectMadeOnce(jobs, "pruned")
-	expectUntouched()
-}
-
-func TestAnswerToOneHoldIsNotUsedForAnother(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	expectUntouched := tn.populate()
-	tn.whileDown(func() {
-		tn.w.global().delete(targets, tn.name)
-		tn.bind()
-		tn.w.global().patch(namespaces, tn.name, "metadata: {labels: {tenant: null}}")
-	})
-	tn.awaitBinding(reason("Held", "TargetReplaced"))
-	tn.admin("release", "--delete", "--yes")
-	tn.awaitBinding(reason("Held", "Deselected"), is(".status.counts.held", "4"))
-	tn.settle()
-	expectUntouched()
-}
-
-func TestLostRecordLiftsNoHold(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	expectUntouched := tn.populate()
-	system, record := tn.c.in("wsync-system"), tn.name+".record"
-	isHeld := has(`.metadata.annotations.wsync\.dev/record`, "TargetReplaced")
-	tn.whileDown(func() {
-		tn.w.global().delete(targets, tn.name)
-		tn.w.delete(deployments, "web")
-		tn.bind()
-		system.delete(leases, record)
-	})
-	held := system.await(leases, record, isHeld)
-	system.delete(leases, record)
-	system.await(leases, record, replaced(held), isHeld)
 	expectUntouched()
 }

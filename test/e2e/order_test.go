@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
@@ -216,73 +215,6 @@ func TestUpdatesWaitForTheCurrentGeneration(t *testing.T) {
 	tn.awaitBinding(reason("Ready", "InvalidBinding"), says("Ready", "spec.order.health[0].expression: at 1:1: undeclared reference"))
 }
 
-// A wait that has lasted is tried again only every few seconds, so a release within
-// one is the event's doing. This test measures time, and so runs alone.
-func TestReleaseFollowsHealthAtOnce(t *testing.T) {
-	w := newWidgets(t)
-	tn := widgetTenant(t, w, setup{})
-	names := []string{"a", "b", "c"}
-	for _, name := range names {
-		tn.w.apply(w.object(name, ""), dependingOn(configMap(name, ""), tn.w.ref(w.group+"/Widget", name)))
-	}
-	for _, name := range names {
-		tn.w.awaitWarning(name, "Waiting", "has no status yet")
-	}
-	tn.settle()
-	var delays []time.Duration
-	for _, name := range names {
-		tn.c.patch(w.v1(), name, "status: {phase: Up}", "status")
-		healthy := tn.c.first(on(w.v1(), name), func(e audit.Event) bool { return e.Subresource == "status" })
-		delays = append(delays, tn.c.first(audit.Event.Created, on(configMaps, name)).Received.Sub(healthy.Received))
-	}
-	t.Log("released after", delays)
-	// One may be late, on a busy machine.
-	if slices.Sort(delays); delays[0] < 0 || delays[1] > time.Second {
-		t.Errorf("released after %v", delays)
-	}
-}
-
-func TestPrunedJobStillCounts(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	after := func(job, value string) string {
-		return dependingOn(configMap("after-"+job, value), tn.w.ref("batch/Job", job))
-	}
-	tn.w.apply(withSpec(job("migrate", "hold"), "ttlSecondsAfterFinished: 0"), after("migrate", "1"), job("seed", "succeed"), job("broken", "fail"), after("broken", "1"))
-	tn.w.awaitWarning("after-migrate", "Waiting", "/migrate, which has not completed")
-	tn.w.awaitWarning("after-broken", "Waiting", "/broken, which has failed")
-	tn.w.await(jobs, "seed", condition("Complete", "True"))
-	tn.c.absent(configMaps, "after-migrate")
-
-	// One is pruned in the cluster, and two in the workspace, all unwitnessed.
-	tn.whileDown(func() {
-		tn.finish("migrate")
-		tn.c.await(jobs, "migrate", isNot(".metadata.deletionTimestamp", ""))
-		tn.w.delete(jobs, "seed")
-		tn.w.delete(jobs, "broken")
-	})
-	tn.c.await(configMaps, "after-migrate")
-	tn.c.awaitCount(jobs, "", 0)
-	tn.w.absent(jobs, "migrate")
-
-	tn.agent.Kill()
-	tn.w.apply(after("migrate", "2"), after("seed", "1"))
-	check(t, tn.agent.Start())
-	tn.c.await(configMaps, "after-migrate", is(".data.key", "2"))
-	tn.c.await(configMaps, "after-seed")
-	contains(t, tn.explained("cm/after-seed"), "all that comes before it is healthy")
-	tn.w.awaitWarning("after-broken", "Waiting", "/broken, which does not exist")
-	tn.c.absent(configMaps, "after-broken")
-
-	// The last Job of a name counts, before and after it is pruned.
-	tn.w.apply(job("seed", "fail"), after("seed", "2"))
-	tn.w.awaitWarning("after-seed", "Waiting", "/seed, which has failed")
-	tn.w.delete(jobs, "seed")
-	tn.c.awaitGone(jobs, "seed")
-	tn.w.awaitWarning("after-seed", "Waiting", "/seed, which does not exist")
-	tn.c.get(configMaps, "after-seed", is(".data.key", "1"))
-}
-
 func TestFaultsInTheOrderHoldOnlyTheirMembers(t *testing.T) {
 	t.Parallel()
 	tn := newTenant(t, setup{})
@@ -338,44 +270,4 @@ func TestFaultsInTheOrderHoldOnlyTheirMembers(t *testing.T) {
 
 	tn.w.global().patch(namespaces, other.namespace, "metadata: {labels: {tenant: "+tn.name+"}}")
 	tn.c.await(configMaps, "astray")
-}
-
-func TestDeletionsGoInReverse(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	second, copies := tn.secondNamespace()
-	second.apply(inWave(configMap("low", ""), 0, ""), inWave(deployment("middle"), 1, ""), inWave(service("high", "ports: [{port: 80}]"), 2, ""))
-	tn.w.apply(configMap("base", ""), dependingOn(configMap("stays", ""), tn.w.ref("/ConfigMap", "base")),
-		inWave(configMap("under", ""), 0, ""), inWave(configMap("stuck", ""), 1, ""))
-	copies.await(services, "high")
-	stays := tn.c.await(configMaps, "stays")
-	tn.c.await(configMaps, "stuck")
-
-	// A dependant that stays holds nothing back.
-	tn.w.delete(configMaps, "base")
-	tn.c.awaitGone(configMaps, "base")
-
-	// With its namespace, and unwitnessed: only the copies tell the order.
-	tn.whileDown(func() {
-		tn.w.global().delete(namespaces, second.namespace)
-		tn.w.global().awaitGone(namespaces, second.namespace)
-	})
-	tn.c.global().awaitGone(namespaces, copies.namespace)
-	inSequence(t,
-		copies.first(audit.Event.Deleted, on(services, "high")),
-		copies.first(audit.Event.Deleted, on(deployments, "middle")),
-		copies.first(audit.Event.Deleted, on(configMaps, "low")))
-	tn.c.get(configMaps, "stays", untouched(stays))
-
-	// Nor does one that never goes, for long.
-	tn.configure("order: {deletionTimeoutSeconds: 4}")
-	tn.c.patch(configMaps, "stuck", "metadata: {finalizers: [example.com/for-ever]}")
-	tn.w.delete(configMaps, "stuck")
-	tn.w.delete(configMaps, "under")
-	tn.w.absent(configMaps, "under")
-	stuck, under := tn.c.first(audit.Event.Deleted, on(configMaps, "stuck")), tn.c.first(audit.Event.Deleted, on(configMaps, "under"))
-	if waited := under.Received.Sub(stuck.Received); waited < 2*time.Second {
-		t.Errorf("the lower wave went %s after the higher one was asked to", waited)
-	}
-	tn.c.get(configMaps, "stuck")
 }

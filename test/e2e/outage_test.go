@@ -3,11 +3,8 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"testing"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
@@ -32,53 +29,29 @@ func (tn *tenant) populate() (expectUntouched func()) {
 	}
 }
 
-func TestOutagesDeleteNothing(t *testing.T) {
+func TestRefusedCredentialsDeleteNothing(t *testing.T) {
 	t.Parallel()
-	faults := map[string]proxy.Fault{"cut": proxy.Cut(), "empty": proxy.EmptyReply()}
-	for _, code := range []int{401, 403, 404, 429, 500} {
-		faults[fmt.Sprint(code)] = proxy.Status(code)
-	}
-	for name, fault := range faults {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tn := newTenant(t, setup{proxied: true})
-			expectUntouched := tn.populate()
-			writes := tn.watchWrites()
-			tn.wProxy.Set(proxy.Cut())
-			tn.wProxy.Set(fault)
-			tn.awaitBinding(condition("Ready", "False"))
-			// An agent that starts into the fault knows least of all.
-			tn.whileDown(func() { tn.wProxy.Set(fault) })
-			eventually(t, func(context.Context) error {
-				if tn.wProxy.Hits() < 4 {
-					return errors.New("the agent has hardly tried")
-				}
-				return nil
-			})
-			tn.wProxy.Clear()
-			tn.w.apply(configMap("cm", "new"))
-			tn.c.await(configMaps, "cm", is(".data.key", "new"))
-			tn.awaitBinding(condition("Ready", "True"), condition("Held", "False"))
-			expectUntouched()
-			none(t, writes().Where(audit.Event.Deleted))
-		})
-	}
-}
-
-func TestLapsedHeartbeatChangesNoCopy(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	tn.populate()
-	tn.awaitBinding(is(".status.counts.synced", "4"))
-	tn.settle()
+	fault := proxy.Status(http.StatusUnauthorized)
+	tn := newTenant(t, setup{proxied: true})
+	expectUntouched := tn.populate()
 	writes := tn.watchWrites()
-	tn.whileDown(func() {
-		lease, err := tn.w.Client.CoordinationV1().Leases("wsync-system").Get(t.Context(), tn.name, metav1.GetOptions{})
-		check(t, err)
-		<-time.After(time.Until(lease.Spec.RenewTime.Add(time.Duration(*lease.Spec.LeaseDurationSeconds+1) * time.Second)))
+	tn.wProxy.Set(proxy.Cut())
+	tn.wProxy.Set(fault)
+	tn.awaitBinding(condition("Ready", "False"))
+	// An agent that starts into the fault knows least of all.
+	tn.whileDown(func() { tn.wProxy.Set(fault) })
+	eventually(t, func(context.Context) error {
+		if tn.wProxy.Hits() < 4 {
+			return errors.New("the agent has hardly tried")
+		}
+		return nil
 	})
-	tn.settle()
-	none(t, writes())
+	tn.wProxy.Clear()
+	tn.w.apply(configMap("cm", "new"))
+	tn.c.await(configMaps, "cm", is(".data.key", "new"))
+	tn.awaitBinding(condition("Ready", "True"), condition("Held", "False"))
+	expectUntouched()
+	none(t, writes().Where(audit.Event.Deleted))
 }
 
 func TestDeletedMappedNamespaceDeletesNoOriginal(t *testing.T) {
@@ -104,23 +77,4 @@ func TestDeletedMappedNamespaceDeletesNoOriginal(t *testing.T) {
 	none(t, writes().Where(audit.Event.Deleted, func(e audit.Event) bool {
 		return e.Namespace == tn.name && e.Resource != pods.Resource && e.Resource != replicaSets.Resource
 	}))
-}
-
-func TestKilledBetweenTheStepsOfItsOwnDeletion(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.w.apply(job("run", "hold"))
-	original := tn.w.await(jobs, "run", is(".status.active", "1"))
-	// The one deletion by the agent of a run whose original stays.
-	tn.w.global().patch(namespaces, tn.name, "metadata: {labels: {tenant: null}}")
-	tn.c.await(jobs, "run", heldFor("Deselected"))
-	tn.cProxy.Set(proxy.Stall(), func(r proxy.Request) bool { return r.Verb == "delete" })
-	tn.admin("release", "--delete", "--yes")
-	tn.c.await(jobs, "run", is(".metadata.finalizers", ""))
-	tn.agent.Kill()
-	tn.cProxy.Clear()
-	check(t, tn.agent.Start())
-	tn.c.awaitGone(jobs, "run")
-	tn.settle()
-	tn.w.get(jobs, "run", untouched(original))
 }

@@ -3,12 +3,14 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
+	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
 var (
@@ -309,14 +311,24 @@ func TestALostClusterIsReplaced(t *testing.T) {
 	}
 }
 
-func TestBadPlacementIsReported(t *testing.T) {
+func TestDrainSaysWhyItCannotGoOn(t *testing.T) {
 	t.Parallel()
-	tn, bystander := newTenant(t, setup{spec: only("configmaps")}), newTenant(t, setup{spec: only("configmaps")})
-	tn.w.global().patch(namespaces, tn.name, "metadata: {annotations: {wsync.dev/placement: everywhere}}")
-	tn.awaitBinding(has(".status.failing[*].message", "must be one or all"))
-	tn.w.apply(configMap("still", "served"))
-	tn.c.await(configMaps, "still")
-	bystander.settle()
-	bystander.awaitBinding(is(".status.counts.failing", "0"))
-	contains(t, wsync(t, "", "drain", "nowhere", "--kubeconfig", tn.w.Kubeconfig).Stderr, `no target "nowhere"`)
+	resources := only("configmaps", "jobs.batch")
+	f := fleetWith(newTenant(t, setup{proxied: true, spec: resources}), resources)
+	w := f.namespace("leaving", "wsync.dev/target: "+f.east.name)
+	w.apply(job("long", "hold"))
+	w.await(jobs, "long", is(".status.active", "1"))
+	contains(t, wsync(t, "", "drain", "nowhere", "--kubeconfig", w.Kubeconfig).Stderr, `no target "nowhere"`)
+
+	f.east.whileDown(func() {
+		f.east.wProxy.Set(proxy.Status(http.StatusNotFound), func(r proxy.Request) bool { return r.Path == "/apis/batch/v1" })
+	})
+	f.east.awaitBinding(says("Ready", "jobs.batch"))
+	eventually(t, func(context.Context) error {
+		if result := f.east.onTarget("drain", "--timeout=1500ms"); !strings.Contains(result.Stderr, "hands the namespace over: jobs.batch") {
+			return fmt.Errorf("the drain does not wait for Jobs: %s", result.Stdout+result.Stderr)
+		}
+		return nil
+	})
+	home(w, is(mark("target"), f.east.name))
 }

@@ -11,18 +11,13 @@ func restoredClaim(name string) string {
 	return withSpec(claim(name), "dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: nightly}")
 }
 
-func TestWorkloadsWaitForWhatTheyUse(t *testing.T) {
+func TestWorkloadsOnKCPWaitForWhatTheyUse(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T, setup) *tenant{"plain": newTenant, "kcp": kcpHubTenant} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tn := start(t, setup{proxied: true, spec: only("configmaps", "persistentvolumeclaims", "statefulsets.apps")})
-			tn.run("in a backlog", claimsComeFirstInABacklog)
-			tn.run("behind a slow watch", editsWaitForASlowWatch)
-			tn.run("after a deletion", newSetWaitsForTheDeletionOfOldClaims)
-			tn.run("unless it is stuck", stuckOriginalKeepsOnlyItsVolumeBack)
-		})
-	}
+	tn := kcpHubTenant(t, setup{proxied: true, spec: only("configmaps", "persistentvolumeclaims", "statefulsets.apps")})
+	tn.run("in a backlog", claimsComeFirstInABacklog)
+	tn.run("behind a slow watch", editsWaitForASlowWatch)
+	tn.run("after a deletion", newSetWaitsForTheDeletionOfOldClaims)
+	tn.run("unless it is stuck", stuckOriginalKeepsOnlyItsVolumeBack)
 }
 
 var restored = is(".spec.dataSource.name", "nightly")

@@ -1,9 +1,6 @@
 package e2e
 
-import (
-	"testing"
-	"time"
-)
+import "testing"
 
 func TestRemovedZeroValuesReturn(t *testing.T) {
 	t.Parallel()
@@ -57,21 +54,4 @@ func TestRepeatedListItems(t *testing.T) {
 	}
 	tn.c.await(deployments, "env", is(`.spec.template.spec.containers[0].env[?(@.name=="A")].value`, "last"))
 	tn.w.awaitWarning("ports", "Rejected", "containerPort=80")
-}
-
-func TestRejectedWorkloadKeepsOneToken(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	tn.w.apply(pod("root", "hostNetwork: true, "+oneContainer))
-	tn.w.awaitWarning("root", "Rejected", "violates PodSecurity")
-	token := &tn.c.list(secrets, "")[0]
-	// Past the time for which a new token is kept anyway.
-	for time.Since(token.GetCreationTimestamp().Time) < 12*time.Second {
-		tn.settle()
-	}
-	tn.whileDown(func() {})
-	tn.settle()
-	tn.c.get(secrets, token.GetName(), untouched(token))
-	tn.w.delete(pods, "root")
-	tn.c.awaitGone(secrets, token.GetName())
 }

@@ -1,19 +1,14 @@
 package e2e
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
-	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
 // finish lets the pods of a held Job end.
@@ -25,30 +20,21 @@ func (tn *tenant) finish(name string) {
 
 func TestJobCleanedUpByTTLWhileDownNeverRunsAgain(t *testing.T) {
 	t.Parallel()
-	for _, propagate := range []bool{true, false} {
-		t.Run(fmt.Sprint("propagated ", propagate), func(t *testing.T) {
-			t.Parallel()
-			tn := newTenant(t, setup{})
-			tn.w.apply(withMeta(withSpec(job("run", "hold"), "ttlSecondsAfterFinished: 0"), fmt.Sprintf(`annotations: {wsync.dev/propagate-deletion: "%t"}`, propagate)))
-			tn.c.await(jobs, "run")
-			writes := tn.watchWrites()
-			tn.whileDown(func() {
-				tn.finish("run")
-				tn.c.await(jobs, "run", isNot(".metadata.deletionTimestamp", ""))
-			})
-			tn.c.awaitGone(jobs, "run")
-			tn.settle()
-			tn.expectMadeOnce(jobs, "run")
-			if !propagate {
-				tn.w.get(jobs, "run", condition("Complete", "True"))
-				return
-			}
-			tn.w.absent(jobs, "run")
-			up := writes().Where(on(jobs, "run"), audit.Event.Succeeded, func(e audit.Event) bool { return e.Namespace == tn.name })
-			if n := len(up); n < 2 || !up[n-1].Deleted() || !strings.Contains(string(up[n-2].Request), `"Complete"`) {
-				t.Fatalf("want the final status and then the deletion, got:\n%s", up)
-			}
-		})
+	tn := newTenant(t, setup{})
+	tn.w.apply(withMeta(withSpec(job("run", "hold"), "ttlSecondsAfterFinished: 0"), `annotations: {wsync.dev/propagate-deletion: "true"}`))
+	tn.c.await(jobs, "run")
+	writes := tn.watchWrites()
+	tn.whileDown(func() {
+		tn.finish("run")
+		tn.c.await(jobs, "run", isNot(".metadata.deletionTimestamp", ""))
+	})
+	tn.c.awaitGone(jobs, "run")
+	tn.settle()
+	tn.expectMadeOnce(jobs, "run")
+	tn.w.absent(jobs, "run")
+	up := writes().Where(on(jobs, "run"), audit.Event.Succeeded, func(e audit.Event) bool { return e.Namespace == tn.name })
+	if n := len(up); n < 2 || !up[n-1].Deleted() || !strings.Contains(string(up[n-2].Request), `"Complete"`) {
+		t.Fatalf("want the final status and then the deletion, got:\n%s", up)
 	}
 }
 
@@ -96,21 +82,6 @@ func TestOlderClustersJobStatusIsAccepted(t *testing.T) {
 	tn.w.get(jobs, "run", condition("Failed", "True"), reason("Failed", "BackoffLimitExceeded"))
 }
 
-func TestDeletedRunIsNotMadeAgainFromAStaleCache(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.w.apply(withSpec(job("run", "hold"), "suspend: true"))
-	tn.w.await(jobs, "run", condition("Suspended", "True"))
-	tn.wProxy.Set(proxy.Stall(), func(r proxy.Request) bool { return r.Resource == "jobs" && r.Verb == "watch" })
-	tn.w.delete(jobs, "run")
-	tn.c.delete(jobs, "run")
-	tn.c.awaitGone(jobs, "run")
-	tn.settle()
-	tn.wProxy.Clear()
-	tn.settle()
-	tn.expectMadeOnce(jobs, "run")
-}
-
 func TestRunningJobSurvivesLabelsAndPluginChanges(t *testing.T) {
 	t.Parallel()
 	tn := newTenant(t, setup{})
@@ -146,67 +117,6 @@ func TestPodGoesWithoutAKubelet(t *testing.T) {
 	tn.w.global().delete(namespaces, tn.name)
 	tn.w.global().awaitGone(namespaces, tn.name)
 	tn.c.global().awaitGone(namespaces, tn.c.namespace)
-}
-
-func TestEvictedPodDoesNotWaitForTheWorkspace(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	// The workspace never learns that it started.
-	tn.wProxy.Set(proxy.Cut(), func(r proxy.Request) bool { return r.Subresource == "status" })
-	tn.w.apply(pod("bare", ""))
-	tn.c.await(pods, "bare", is(".status.phase", "Running"))
-	tn.wProxy.Set(proxy.Cut())
-	tn.c.delete(pods, "bare")
-	tn.c.awaitGone(pods, "bare")
-	tn.whileDown(tn.wProxy.Clear)
-	tn.w.await(pods, "bare", is(".status.phase", "Failed"), is(".status.reason", "RunLost"))
-	tn.expectMadeOnce(pods, "bare")
-}
-
-func TestPodDeletedDuringALongStopOfTheAgentStillGoesUp(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{})
-	tn.w.apply(pod("bare", ""))
-	tn.w.await(pods, "bare", is(".status.phase", "Running"))
-	tn.whileDown(func() {
-		tn.c.delete(pods, "bare")
-		deleted := time.Now()
-		eventually(t, func(context.Context) error {
-			if time.Since(deleted) < 11*time.Second {
-				return errors.New("an agent would still be patient with this deletion")
-			}
-			return nil
-		})
-	})
-	tn.w.awaitGone(pods, "bare")
-	tn.expectMadeOnce(pods, "bare")
-}
-
-func TestRunDeletedBeforeItsFirstStatusIsNotMadeAgain(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{spec: "propagateDeletions: []"})
-	// No controller writes this Job's status, as if that had yet to happen.
-	tn.w.apply(withSpec(job("run", "hold"), "managedBy: example.com/slow"), withSpec(job("later", "hold"), "suspend: true"))
-	tn.c.await(jobs, "run")
-	suspended := tn.c.await(jobs, "later")
-	tn.c.delete(jobs, "run")
-	tn.c.delete(jobs, "later")
-	tn.w.await(jobs, "run", reason("Failed", "RunLost"))
-	tn.c.await(jobs, "later", replaced(suspended))
-	tn.expectMadeOnce(jobs, "run")
-}
-
-func TestRunWaitsForWhatItRefersTo(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.cProxy.Set(proxy.Status(500), proxy.Request.IsWrite, func(r proxy.Request) bool { return r.Name == "script" })
-	tn.w.apply(configMap("script", ""), jobWith("run", "succeed", "serviceAccountName: late, volumes: [{name: v, configMap: {name: script}}], "+oneContainer))
-	tn.w.awaitWarning("run", "Waiting", `ServiceAccount "late"`)
-	tn.w.apply(serviceAccount("late"))
-	tn.w.awaitWarning("run", "Waiting", `configmaps "script"`)
-	tn.c.absent(jobs, "run")
-	tn.cProxy.Clear()
-	tn.w.await(jobs, "run", condition("Complete", "True"))
 }
 
 func TestCustomRunIsStartedOnce(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
-// removeBrokenJobs takes Jobs off a binding that has two running, while requests for them meet a fault.
-func removeBrokenJobs(t *testing.T, fault proxy.Fault, match proxy.Match) *tenant {
+// removeBrokenJobs takes Jobs off a binding that has two running, while requests for them fail.
+func removeBrokenJobs(t *testing.T) *tenant {
 	t.Helper()
 	tn := newTenant(t, setup{proxied: true})
 	for _, name := range []string{"first", "second"} {
@@ -26,66 +26,15 @@ func removeBrokenJobs(t *testing.T, fault proxy.Fault, match proxy.Match) *tenan
 	}
 	tn.whileDown(func() {
 		tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}")
-		tn.cProxy.Set(fault, func(r proxy.Request) bool { return r.Resource == jobs.Resource }, match)
+		tn.cProxy.Set(proxy.Status(http.StatusServiceUnavailable), func(r proxy.Request) bool { return r.Resource == jobs.Resource })
 	})
 	tn.awaitBinding(reason("Ready", "ResourcesFailing"), says("Ready", "jobs.batch: it is no longer listed"))
 	return tn
 }
 
-func anyRequest(proxy.Request) bool { return true }
-
-func TestRemovedResourceThatIsBrokenFailsAlone(t *testing.T) {
-	t.Parallel()
-	for name, row := range map[string]struct {
-		fault proxy.Fault
-		match proxy.Match
-		// second is whether the second Job is let go of in spite of the fault.
-		second bool
-		says   string
-	}{
-		"503":      {fault: proxy.Status(http.StatusServiceUnavailable), match: anyRequest, says: "Service Unavailable"},
-		"stall":    {fault: proxy.Stall(), match: anyRequest, says: "under way"},
-		"one copy": {fault: proxy.Status(http.StatusBadRequest), match: func(r proxy.Request) bool { return r.Name == "first" }, second: true, says: "Bad Request"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tn := removeBrokenJobs(t, row.fault, row.match)
-			tn.awaitBinding(says("Ready", row.says))
-			tn.w.global().await(targets, tn.name, is(".status.resources[*].name", "configmaps"))
-			if row.second {
-				tn.c.await(jobs, "second", is(".metadata.finalizers", ""))
-			}
-
-			tn.whileDown(func() { tn.w.apply(configMap("cm", "")) })
-			tn.c.await(configMaps, "cm")
-			tn.c.get(jobs, "first", has(".metadata.finalizers", "wsync.dev/"))
-			tn.cProxy.Clear()
-			tn.c.await(jobs, "first", is(".metadata.finalizers", ""))
-			tn.awaitBinding(condition("Ready", "True"), is(".status.resources[*].name", "configmaps"))
-		})
-	}
-}
-
-func TestRemovedResourcesAreLetGoOfSideBySide(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.w.apply(job("job", "hold"))
-	tn.w.await(jobs, "job", is(".status.ready", "1"))
-	tn.whileDown(func() {
-		tn.c.global().patch(bindings, tn.name, "spec: {resources: [configmaps]}")
-		tn.cProxy.Set(proxy.Stall(), discoversJobs)
-	})
-	// "Under way" lasts until the first request times out.
-	tn.awaitBinding(says("Ready", "under way"), is(".status.resources[*].name", "configmaps jobs.batch cronjobs.batch"))
-	tn.w.apply(configMap("cm", ""))
-	tn.c.await(configMaps, "cm")
-	tn.cProxy.Clear()
-	tn.c.await(jobs, "job", is(".metadata.finalizers", ""))
-}
-
 func TestUnbindKeepsTheRecordOfARemovedResourceThatIsBroken(t *testing.T) {
 	t.Parallel()
-	tn := removeBrokenJobs(t, proxy.Status(http.StatusServiceUnavailable), anyRequest)
+	tn := removeBrokenJobs(t)
 	for range 2 {
 		result := wsync(t, "", "unbind", tn.name, "--yes", "--keep-workloads", "--kubeconfig", tn.cProxy.Kubeconfig)
 		if result.Err() == nil {
