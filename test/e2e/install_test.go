@@ -157,7 +157,7 @@ func (in installation) expectSurvival(uninstall, reinstall func()) {
 	reinstall()
 	in.playAgent()
 	in.c.await(jobs, "run", has(".metadata.finalizers", "wsync.dev"))
-	in.finish("run")
+	in.finishRun()
 	in.w.await(jobs, "run", condition("Complete", "True"))
 	in.c.get(deployments, "kept", untouched(kept), is(".metadata.generation", "1"))
 	for i := range running {

@@ -38,7 +38,7 @@ func TestCopyThatLosesAMarkIsKept(t *testing.T) {
 			tn.c.await(r, name, untouched(made), is(".metadata['labels','annotations']", field(made, ".metadata['labels','annotations']")))
 		}
 	}
-	tn.finish("run")
+	tn.finishRun()
 	tn.w.await(jobs, "run", condition("Complete", "True"))
 }
 

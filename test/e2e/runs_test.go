@@ -11,11 +11,11 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
 
-// finish lets the pods of a held Job end.
-func (tn *tenant) finish(name string) {
+// finishRun lets the pod of the held Job "run" end.
+func (tn *tenant) finishRun() {
 	tn.t.Helper()
-	tn.c.awaitCount(pods, "job-name="+name, 1)
-	tn.c.patch(pods, tn.c.list(pods, "job-name="+name)[0].GetName(), "metadata: {annotations: {testbed.wsync.test/outcome: succeed}}")
+	tn.c.awaitCount(pods, "job-name=run", 1)
+	tn.c.patch(pods, tn.c.list(pods, "job-name=run")[0].GetName(), "metadata: {annotations: {testbed.wsync.test/outcome: succeed}}")
 }
 
 func TestJobCleanedUpByTTLWhileDownNeverRunsAgain(t *testing.T) {
@@ -25,7 +25,7 @@ func TestJobCleanedUpByTTLWhileDownNeverRunsAgain(t *testing.T) {
 	tn.c.await(jobs, "run")
 	writes := tn.watchWrites()
 	tn.whileDown(func() {
-		tn.finish("run")
+		tn.finishRun()
 		tn.c.await(jobs, "run", isNot(".metadata.deletionTimestamp", ""))
 	})
 	tn.c.awaitGone(jobs, "run")

@@ -74,7 +74,7 @@ func TestUnbindCanLeaveWorkloadsRunning(t *testing.T) {
 	tn.c.get(jobs, "run", untouched(run), is(".metadata.finalizers", ""))
 
 	tn.bind()
-	tn.finish("run")
+	tn.finishRun()
 	tn.w.await(jobs, "run", condition("Complete", "True"))
 	tn.c.get(deployments, "web", untouched(web))
 }

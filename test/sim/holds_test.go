@@ -76,7 +76,7 @@ func TestHeldNamespaceIsReportedWhileItHasCopies(t *testing.T) {
 		s.Apply(pvc, world.Claim())
 		s.cluster.await(pvc)
 		s.WhileDown(func() {
-			s.deleteNamespace(world.Spare)
+			s.deleteSpare()
 			// As an agent leaves it that could not list the claims.
 			s.cluster.patch(spare, world.WithMetadata(nil, fields.Map{"labels": fields.Map{history.HeldLabel: "NotEmpty"}}))
 		})
@@ -97,7 +97,7 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 		made := s.cluster.await(spareSetsClaim)
 		s.Delete(spareSet)
 		s.cluster.awaitGone(spareSet)
-		s.WhileDown(func() { s.deleteNamespace(world.Spare) })
+		s.WhileDown(s.deleteSpare)
 		s.awaitBinding(expect.Reason("Held", "NotEmpty"), expect.Says("Held", spareSetsClaim.Name))
 		// A new namespace of that name does not inherit it.
 		s.RemakeNamespace(world.Spare)
@@ -112,7 +112,7 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 
 func (s script) remakeSpareWhileDown() {
 	s.WhileDown(func() {
-		s.deleteNamespace(world.Spare)
+		s.deleteSpare()
 		s.RemakeNamespace(world.Spare)
 		s.applySpareSet()
 	})

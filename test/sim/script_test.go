@@ -83,10 +83,10 @@ func (s script) awaitWarning(about apiserver.Key, reason, text string) {
 	}
 }
 
-// deleteNamespace waits until it has gone from the workspace.
-func (s script) deleteNamespace(name string) {
-	s.Delete(namespaceNamed(name))
-	s.workspace.awaitGone(namespaceNamed(name))
+// deleteSpare waits until that namespace has gone from the workspace.
+func (s script) deleteSpare() {
+	s.Delete(namespaceNamed(world.Spare))
+	s.workspace.awaitGone(namespaceNamed(world.Spare))
 }
 
 // finish lets the one held Job of a namespace succeed.
