@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
-	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
 func TestGenerationsAreTranslated(t *testing.T) {
@@ -115,27 +114,6 @@ func TestVersionsSwitchWhileRunning(t *testing.T) {
 	tn.awaitBinding(condition("Ready", "True"), is(version, "v2"))
 	tn.w.patch(w.at("v2"), "w", "spec: {size: 2}")
 	tn.c.await(w.at("v2"), "w", is(".spec.size", "2"), untouched(made))
-}
-
-func TestOneUnlistableKindFailsAlone(t *testing.T) {
-	t.Parallel()
-	w := newWidgets(t)
-	tn := widgetTenant(t, w, setup{proxied: true})
-	tn.w.apply(w.object("w", "size: 1"), configMap("old", ""))
-	made := tn.c.await(w.v1(), "w")
-	tn.c.await(configMaps, "old")
-	tn.whileDown(func() {
-		// As a dead conversion webhook does.
-		tn.wProxy.Set(proxy.Status(500), func(r proxy.Request) bool { return r.Resource == "widgets" })
-		tn.w.delete(configMaps, "old")
-	})
-	tn.awaitBinding(reason("Ready", "ResourcesFailing"), says("Ready", w.name()))
-	tn.w.apply(configMap("new", ""))
-	tn.c.await(configMaps, "new")
-	tn.c.awaitGone(configMaps, "old")
-	tn.wProxy.Clear()
-	tn.awaitReady()
-	tn.c.get(w.v1(), "w", untouched(made))
 }
 
 func TestMissingRightIsNamed(t *testing.T) {

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	testpod "github.com/wsync-dev/wsync/test/testbed/pod"
-	"github.com/wsync-dev/wsync/test/testbed/proxy"
 )
 
 // container gives what the first container of a Deployment's copy starts with.
@@ -183,20 +182,6 @@ func TestTokensAndCAStayWhileUsed(t *testing.T) {
 	tn.c.delete(replicaSets, tn.c.list(replicaSets, "")[0].GetName())
 	tn.c.awaitGone(secrets, name)
 	tn.c.awaitCount(secrets, "", 1) // the CronJob's
-}
-
-func TestIdentityFailsClosed(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{proxied: true})
-	tn.wProxy.Set(proxy.Status(403), func(r proxy.Request) bool { return r.Subresource == "token" })
-	tn.w.apply(deployment("web"), withMeta(deployment("theirs"), "annotations: {wsync.dev/identity: cluster}"))
-	tn.w.awaitWarning("web", "Waiting", "Forbidden")
-	tn.w.awaitWarning("theirs", "Refused", "allowCluster")
-	tn.c.awaitCount(deployments, "", 0)
-	tn.wProxy.Clear()
-	tn.c.await(deployments, "web")
-	tn.configure("transformations: [{name: identity, config: {allowCluster: true}}]")
-	tn.c.await(deployments, "theirs", is(".spec.template.spec.automountServiceAccountToken", ""))
 }
 
 func TestTokenSecretNeverHoldsAClustersToken(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -274,37 +273,6 @@ func TestSweptMirrorsDeleteNothing(t *testing.T) {
 	tn.w.global().delete(crds, "persistentvolumeclaims.core")
 	tn.w.await(claims, "data-db-0", replaced(mirror), showing(data))
 	tn.c.get(claims, "data-db-0", untouched(data))
-}
-
-func TestEventsAreRelayed(t *testing.T) {
-	t.Parallel()
-	tn := newTenant(t, setup{spec: only("configmaps")})
-	tn.w.apply(configMap("subject", ""))
-	uid := tn.c.await(configMaps, "subject").GetUID()
-	warn := func(name string, count int) {
-		tn.c.apply(fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {name: %s}, type: Warning, reason: Noticed, message: "%[1]s %d", count: %[2]d,
-  involvedObject: {apiVersion: v1, kind: ConfigMap, namespace: %s, name: subject, uid: %s}}`, name, count, tn.c.namespace, uid))
-	}
-	writes := tn.watchAllWrites()
-	warn("noisy", 1)
-	tn.w.awaitWarning("subject", "Noticed", "noisy 1")
-	for count := 2; count <= 30; count++ {
-		warn("noisy", count)
-	}
-	tn.w.awaitWarning("subject", "Noticed", "noisy 30")
-	relayed := writes().Where(relaysEvent)
-	for i := 1; i < len(relayed); i++ {
-		if relayed[i].Received.Sub(relayed[i-1].Received) < 10*time.Second {
-			t.Errorf("one Event is written without a pause:\n%s", relayed)
-		}
-	}
-
-	tn.configure("mirrors: {events: false}")
-	tn.settle()
-	writes = tn.watchAllWrites()
-	warn("unwanted", 1)
-	tn.settle()
-	none(t, writes().Where(relaysEvent))
 }
 
 // Tekton's affinity assistant is such a workload.

@@ -91,3 +91,23 @@ func TestMassDeletionCountsAResourceThatIsDiscoveredLate(t *testing.T) {
 		s.cluster.get(settings, expect.Untouched(kept))
 	})
 }
+
+func TestOneUnlistableKindFailsAlone(t *testing.T) {
+	runScript(t, func(s script) {
+		newer := inMain(history.ConfigMaps, "new")
+		s.Apply(app, world.Deployment("app", 1, "app"))
+		s.Apply(settings, world.ConfigMap(""))
+		made := s.cluster.await(app)
+		s.cluster.await(settings)
+		s.WhileDown(func() { s.Delete(settings) })
+		// As a dead conversion webhook does.
+		fault := s.inject(history.Workspace, network.Error, requestsFor(history.Deployments))
+		s.awaitBinding(expect.Reason("Ready", "ResourcesFailing"), expect.Says("Ready", "deployments.apps"))
+		s.Apply(newer, world.ConfigMap(""))
+		s.cluster.await(newer)
+		s.cluster.awaitGone(settings)
+		fault.end()
+		s.awaitBinding(expect.Condition("Ready", "True"))
+		s.cluster.get(app, expect.Untouched(made))
+	})
+}
