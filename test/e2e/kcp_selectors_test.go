@@ -61,14 +61,14 @@ func TestCommandsReachAJobsOwnPod(t *testing.T) {
 	tn.w.apply(job("migrate", "hold"), job("finished", "succeed"))
 	tn.w.await(jobs, "finished", condition("Complete", "True"))
 	awaitPod("migrate")
-	tn.awaitBinding(reason("Selectors", "BindNeeded"), says("Selectors", "wsync bind"), condition("Ready", "True"), condition("Synced", "True"))
+	tn.awaitBinding(reason("Rights", "BindNeeded"), says("Rights", "wsync bind"), condition("Ready", "True"), condition("Synced", "True"))
 	admin.expectRefusal("timed out", "logs", "job/migrate", "--pod-running-timeout=1s")
 	running := tn.c.get(jobs, "migrate")
 
 	check(t, tn.tryBind().Err())
 	tn.w.await(jobs, "finished", selectsByUID)
 	migrate := tn.w.await(jobs, "migrate", selectsByUID)
-	tn.awaitBinding(condition("Selectors", ""))
+	tn.awaitBinding(condition("Rights", ""))
 	reaches("job/migrate", "migrate-")
 	admin.expectRefusal("/exec/"+tn.c.namespace+"/migrate-", "exec", "job/migrate", "--", "id")
 

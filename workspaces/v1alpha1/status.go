@@ -26,9 +26,9 @@ const (
 	// ConditionGuards is true when dry runs have shown that the admission policies which
 	// the workspace needs are in force for every resource.
 	ConditionGuards = "Guards"
-	// ConditionSelectors is false while the agent may not give originals the selectors
-	// that Kubernetes would generate. Otherwise it is absent.
-	ConditionSelectors = "Selectors"
+	// ConditionRights is false while the agent goes without a feature for want of
+	// the rights that this release's `wsync bind` and chart grant. Otherwise it is absent.
+	ConditionRights = "Rights"
 )
 
 // ReasonProving is the reason of ConditionGuards until its first verdict.
@@ -39,7 +39,7 @@ type SyncStatus struct {
 	// ObservedGeneration is the generation that this report is about.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Ready, Synced, Held, PodIdentity, PodPolicy, PodDNS, Tunnel, Guards and Selectors.
+	// Conditions are Ready, Synced, Held, PodIdentity, PodPolicy, PodDNS, Tunnel, Guards and Rights.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -14,7 +14,7 @@ import (
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
-// removeMirrors deletes no source: the binding is out of service by now.
+// removeMirrors deletes no source: the binding is out of service by now. So nothing would end a grace period.
 func (u *Unbinding) removeMirrors(ctx context.Context, workspace *kube.Client) error {
 	survey, err := apis.Look(ctx, workspace)
 	if err != nil {
@@ -36,7 +36,7 @@ func (u *Unbinding) removeMirrors(ctx context.Context, workspace *kube.Client) e
 		}
 		for i := range list.Items {
 			if mirror := &list.Items[i]; marks.MirrorTarget(mirror) == target {
-				if err := workspace.Delete(ctx, resource, mirror, metav1.DeleteOptions{}); err != nil && !kube.IsGone(err, mirror.GetName()) {
+				if err := workspace.Delete(ctx, resource, mirror, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}); err != nil && !kube.IsGone(err, mirror.GetName()) {
 					return err
 				}
 			}

@@ -27,6 +27,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+{{- /* For readiness gates, and for resizing a bare Pod. */}}
+- apiGroups: [""]
+  resources: [pods/status, pods/resize]
+  verbs: [patch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]

@@ -38,3 +38,17 @@ func disruptedPods(budget fields.Map) map[string]time.Time {
 	}
 	return pods
 }
+
+// podGracePeriod is nil for a Pod that no kubelet runs: a server makes its period zero, whatever was asked for.
+func podGracePeriod(pod fields.Map) *int64 {
+	seconds, set := fields.Get(pod, "metadata", "deletionGracePeriodSeconds").(int64)
+	if !set || !AwaitsKubelet(pod) {
+		return nil
+	}
+	return &seconds
+}
+
+// AwaitsKubelet reports whether a server would leave it to a kubelet to end a Pod's deletion.
+func AwaitsKubelet(pod fields.Map) bool {
+	return fields.String(pod, "spec", "nodeName") != "" && !podRun.Finished(fields.Object(pod, "status"))
+}

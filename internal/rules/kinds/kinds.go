@@ -30,12 +30,16 @@ type Kind struct {
 	Schedule bool
 	// RolledOut is set for kinds whose statuses in several clusters add up.
 	RolledOut func(spec, status fields.Map) bool
+	// Replicas is the path that the scale subresource names, if that is not spec.replicas.
+	Replicas []string
 	// ReplicaClaims is set if each replica has PVCs of its own.
 	ReplicaClaims *ReplicaClaims
 	// Autoscaler is set if objects of this kind scale the workload that they refer to.
 	Autoscaler bool
 	// Evicted reports whether an object's deletion is an eviction.
 	Evicted func(obj fields.Map) bool
+	// GracePeriod returns the one with which an object was deleted, or nil if its server had no use for it.
+	GracePeriod func(obj fields.Map) *int64
 	// Evictions returns, by pod, when a disruption budget granted those that are under way.
 	Evictions func(obj fields.Map) map[string]time.Time
 	// Precious kinds hold data, so their deletion needs more proof.
@@ -94,16 +98,6 @@ var (
 	Autoscalers     = schema.GroupResource{Group: "autoscaling", Resource: "horizontalpodautoscalers"}
 )
 
-// Defaults lists the resources that a binding syncs unless it says otherwise.
-func Defaults() []string {
-	return []string{
-		"configmaps", "secrets", "serviceaccounts", "services", "persistentvolumeclaims", "pods",
-		"deployments.apps", "replicasets.apps", "statefulsets.apps", "daemonsets.apps",
-		"jobs.batch", "cronjobs.batch", "ingresses.networking.k8s.io",
-		"horizontalpodautoscalers.autoscaling", "poddisruptionbudgets.policy",
-	}
-}
-
 var table = map[string]Kind{
 	"configmaps": {
 		Local:    func(_, name string) bool { return name == "kube-root-ca.crt" },
@@ -136,7 +130,7 @@ var table = map[string]Kind{
 	"persistentvolumes":               {Precious: true},
 	"pods": {
 		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, FitStatus: fitPodStatus, Show: showPod, Decided: decidedForPod,
-		Evicted: podEvicted,
+		Evicted: podEvicted, GracePeriod: podGracePeriod,
 	},
 	"replicationcontrollers": {Pod: template, Selector: replicationControllerSelector},
 	"deployments.apps":       {Pod: template, Prepare: dropping(annotation(revisionAnnotation)), FitStatus: fitCollisionCount, RolledOut: deploymentRolledOut},
@@ -217,6 +211,14 @@ func CRDName(resource schema.GroupResource) string {
 // BuiltIn reports whether a resource is in one of Kubernetes' own groups.
 func BuiltIn(resource schema.GroupResource) bool {
 	return builtin.HasGroup(resource.Group)
+}
+
+// ReplicasPath returns where a kind that can be scaled has its number of replicas.
+func (k Kind) ReplicasPath() []string {
+	if k.Replicas == nil {
+		return []string{"spec", "replicas"}
+	}
+	return k.Replicas
 }
 
 // Single reports whether an object must have just one copy in all clusters: it is a

@@ -45,3 +45,12 @@ func isPodSpec(schema fields.Map) bool {
 	return fields.Object(container, "properties", "image") != nil && holds(container, "env", "volumeMounts") &&
 		holds(schema, "volumes", "automountServiceAccountToken", "runtimeClassName", "tolerations", "nodeSelector", "dnsPolicy", "dnsConfig")
 }
+
+// ScalePath returns the field that the scale subresource of one version of a CRD names, or nil.
+func ScalePath(crd fields.Map, version string) []string {
+	path := fields.String(fields.Find(crd, "name", version, "spec", "versions"), "subresources", "scale", "specReplicasPath")
+	if path == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimPrefix(path, "."), ".")
+}

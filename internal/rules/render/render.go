@@ -158,13 +158,12 @@ func (r *Renderer) Copy(in Input) (Result, error) {
 	if choice := marks.Annotation(in.Original, marks.PropagateDeletion); !slices.Contains([]string{"", "true", "false"}, choice) {
 		return Result{}, fmt.Errorf("%s is %q; it must be true or false", marks.PropagateDeletion, choice)
 	}
-	result := Result{Copy: portable(in.Original)}
-	result.Copy.SetNamespace(in.ClusterNamespace)
-	if kind.Prepare != nil {
-		if err := kind.Prepare(result.Copy.Object, in.Original); err != nil {
-			return Result{}, err
-		}
+	prepared, err := Prepared(in.Resource, in.Original)
+	if err != nil {
+		return Result{}, err
 	}
+	result := Result{Copy: prepared}
+	result.Copy.SetNamespace(in.ClusterNamespace)
 	obj := &transformations.Object{
 		Unstructured:       result.Copy,
 		Resource:           in.Resource,

@@ -145,7 +145,7 @@ spec:
             properties:
               conditions:
                 description: Conditions are Ready, Synced, Held, PodIdentity, PodPolicy,
-                  PodDNS, Tunnel, Guards and Selectors.
+                  PodDNS, Tunnel, Guards and Rights.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

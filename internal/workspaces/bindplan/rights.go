@@ -18,7 +18,7 @@ func rule(group string, resources, verbs []string, names ...string) rbacv1.Polic
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: verbs, ResourceNames: names}
 }
 
-// workspaceRules lets the agent read and delete originals, write their status and selectors,
+// workspaceRules lets the agent read and delete originals, write their status and what Kubernetes fills in,
 // and write mirrors and claims; writeFence keeps it to that. The CRDs and the policy that it
 // maintains are limited by name, not by content.
 func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
@@ -43,8 +43,14 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 		if mirrors {
 			mirrored[resource.Group] = append(mirrored[resource.Group], resource.Resource)
 		}
-		if mirrors || resource.StatusInline || kind.Decided != nil || kind.Run != nil || kind.Selector != nil {
+		if mirrors || resource.StatusInline || kind.Decided != nil || kind.Run != nil || kind.Pod != nil || !kinds.BuiltIn(resource.GroupResource) {
 			patched[resource.Group] = append(patched[resource.Group], resource.Resource)
+		}
+		if kind.Pod != nil && !kind.Single() || !kinds.BuiltIn(resource.GroupResource) {
+			patched[resource.Group] = append(patched[resource.Group], resource.Resource+"/scale")
+		}
+		if resource.GroupResource == kinds.Pods {
+			rules = append(rules, rule("", []string{"pods/binding"}, []string{"create"}))
 		}
 		readCRDs = append(readCRDs, kinds.CRDName(resource.GroupResource))
 		if resource.Importable {

@@ -22,13 +22,15 @@ type discovery struct {
 	surveyedAt time.Time
 
 	kinds sync.Map // schema.GroupVersionKind to apis.API
-	paths sync.Map // schema.GroupVersionResource to schemaPaths
+	paths sync.Map // schema.GroupVersionResource to Paths
 }
 
-type schemaPaths struct {
+// Paths are the fields that a custom kind's CRD gives a meaning.
+type Paths struct {
+	// PodTemplates has a dotted path for each, and Replicas is the one that the scale subresource names.
+	PodTemplates, Replicas []string
 	// of is the state of the CRD that they were found in.
-	of    string
-	paths []string
+	of string
 }
 
 func (c *Cluster) ask(ctx context.Context, question func(*apis.Survey) ([]apis.API, error)) ([]apis.API, error) {
@@ -66,21 +68,21 @@ func (c *Cluster) Resolve(ctx context.Context, kind schema.GroupVersionKind) (ap
 	return found[0], true, nil
 }
 
-// SchemaPaths returns where a custom kind's schema shows pod templates.
-func (c *Cluster) SchemaPaths(ctx context.Context, resource schema.GroupVersionResource) ([]string, error) {
+// Paths reads those of a custom kind.
+func (c *Cluster) Paths(ctx context.Context, resource schema.GroupVersionResource) (Paths, error) {
 	ref := kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(resource.GroupResource())}
 	crd, err := c.Client.Metadata.Find(ctx, ref)
 	if err != nil || crd == nil {
-		return nil, c.Client.Explain("cluster", err)
+		return Paths{}, c.Client.Explain("cluster", err)
 	}
 	state := fmt.Sprint(crd.GetUID(), crd.GetGeneration())
-	if known, ok := c.paths.Load(resource); ok && known.(schemaPaths).of == state {
-		return known.(schemaPaths).paths, nil
+	if known, ok := c.paths.Load(resource); ok && known.(Paths).of == state {
+		return known.(Paths), nil
 	}
 	if crd, err = c.Client.Get(ctx, ref); err != nil {
-		return nil, c.Client.Explain("cluster", err)
+		return Paths{}, c.Client.Explain("cluster", err)
 	}
-	found := schemaPaths{state, kinds.SchemaPaths(crd.Object, resource.Version)}
+	found := Paths{kinds.SchemaPaths(crd.Object, resource.Version), kinds.ScalePath(crd.Object, resource.Version), state}
 	c.paths.Store(resource, found)
-	return found.paths, nil
+	return found, nil
 }

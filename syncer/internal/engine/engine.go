@@ -84,7 +84,7 @@ func New(config Config) *Engine {
 	e := &Engine{env: env, cluster: config.Cluster, resurvey: wake.New(), targetLost: wake.New()}
 	e.view = view.New(view.Config{
 		Renderer: config.Renderer, Mapper: config.Mapper, Workspace: ownInformers{config.Workspace, config.Monitor}, Cluster: config.Cluster,
-		Webhook: config.Webhook, Routes: routes{e},
+		OnKCP: env.OnKCP(), Webhook: config.Webhook, Routes: routes{e},
 	})
 	env.SetView(e.view)
 

@@ -36,7 +36,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 		}
 		progress.Resources = append(progress.Resources, status)
 	}
-	progress.Summary, progress.Guards, progress.Selectors = e.env.Ledger.Summary(), e.surveyor.GuardsVerdict(), selectorProblem(running)
+	progress.Summary, progress.Guards, progress.Rights = e.env.Ledger.Summary(), e.surveyor.GuardsVerdict(), e.rightsProblem()
 	if done && progress.Undecided == 0 || e.view.Age() > view.StartupPatience {
 		e.started.Store(true)
 	} else if !started {
@@ -57,20 +57,15 @@ func (e *Engine) obstacle() *report.Problem {
 	return nil
 }
 
-// selectorProblem names the resources whose selectors the binding may not write, or is nil.
-func selectorProblem(running []*resource) *report.Problem {
-	var refused []string
-	for _, r := range running {
-		if r.copies.SelectorsRefused() {
-			refused = append(refused, r.Name.String())
-		}
-	}
-	if len(refused) == 0 {
+// rightsProblem names what the binding lacks the rights for, or is nil.
+func (e *Engine) rightsProblem() *report.Problem {
+	lacking := e.env.Rights.Lacking()
+	if len(lacking) == 0 {
 		return nil
 	}
 	return &report.Problem{Reason: "BindNeeded", Message: fmt.Sprintf(
-		"the agent may not write the selectors of %s, by which `kubectl logs` and `exec` find their pods: run `wsync bind` again, and renew any provider's copy of the admission policy %s",
-		strings.Join(refused, ", "), guards.WriteFence)}
+		"the agent may not %s: run `wsync bind` again, and renew the chart and any provider's copy of the admission policy %s",
+		strings.Join(lacking, "; nor "), guards.WriteFence)}
 }
 
 // sample reads the engine's state for a scrape of the metrics.

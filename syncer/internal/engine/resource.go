@@ -52,6 +52,7 @@ func (e *Engine) replace(ctx context.Context, name schema.GroupResource, served 
 	if old := e.resource(name); old != nil {
 		old.stop()
 		e.env.Ledger.ForgetResource(name)
+		e.env.Rights.DropResource(name)
 		e.order.DropResource(old.Resource)
 		e.mirrors.Sources.DropResource(old.Resource)
 	}

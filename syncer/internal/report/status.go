@@ -40,8 +40,8 @@ type Progress struct {
 	PodPolicy *Problem
 	// Guards is nil until the admission policies have been tried. The last report then stands.
 	Guards *guards.Verdict
-	// Selectors is why originals do not get their generated selectors, or nil.
-	Selectors *Problem
+	// Rights is what the agent goes without for want of rights, or nil.
+	Rights *Problem
 	// Tunnel is nil if the binding names no gateway.
 	Tunnel *Tunnel
 }
@@ -123,10 +123,10 @@ func (s Snapshot) Status(previous v1alpha1.SyncStatus, generation int64) v1alpha
 	}
 	switch {
 	case s.Progress == nil:
-	case s.Progress.Selectors != nil:
-		set(v1alpha1.ConditionSelectors, metav1.ConditionFalse, s.Progress.Selectors.Reason, s.Progress.Selectors.Message)
+	case s.Progress.Rights != nil:
+		set(v1alpha1.ConditionRights, metav1.ConditionFalse, s.Progress.Rights.Reason, s.Progress.Rights.Message)
 	default:
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionSelectors)
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionRights)
 	}
 	switch status.DNS = s.DNS; {
 	case s.DNS.ClusterDomain == "":

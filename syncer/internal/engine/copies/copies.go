@@ -71,8 +71,7 @@ type Reconciler struct {
 	config   Config
 	resource *view.Resource
 
-	memos     reconcile.Memory[memo]
-	selectors selectorRefusal
+	memos reconcile.Memory[memo]
 }
 
 // memo is what the last passes for one key have taught. Losing it costs a request, or some waiting.
@@ -115,7 +114,6 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 		return r.explainUnknown(p, err)
 	case pair.Original == nil && pair.Copy == nil:
 		r.memos.Set(key, memo{})
-		r.selectors.end(p)
 		return reconcile.Gone, nil
 	case p.CachesBehind(pair.Original, pair.Copy):
 		return reconcile.Pending, nil
@@ -124,10 +122,9 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	// With an error nothing is selected, and that is all that a copy without an original needs.
 	o.placement, err = p.PlacementOf(pair)
 	if err != nil && pair.Original != nil {
-		r.selectors.end(p) // another original must try in its place
 		return reconcile.Pending, err
 	}
-	o.writeSelector(ctx, &r.selectors)
+	o.writeSelector(ctx)
 	result, err := o.step(ctx)
 	r.memos.Set(key, o.memo)
 	p.Subject = o.Original

@@ -1,21 +1,17 @@
 package copies
 
 import (
-	"errors"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
-	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/update"
-	"github.com/wsync-dev/wsync/transformations"
 )
 
 // Planner works out what a copy should be. It makes no request.
@@ -80,26 +76,4 @@ func suspended(r *view.Reader, pair view.Pair) bool {
 	}
 	place, err := r.PlacementOf(pair)
 	return err == nil && place.Role == placement.Leaving
-}
-
-// render returns the copy as the binding's plugins make it.
-func (pl *Planner) render(in planInput) (render.Result, error) {
-	desired, err := pl.renderer.Copy(render.Input{
-		Resource: in.Resource.Name, Original: in.Original, ClusterNamespace: in.Key.ClusterNamespace,
-		Variables: in.reader.Variables, SchemaPaths: in.Resource.SchemaPaths,
-		ServiceAccount: func(name string) *unstructured.Unstructured {
-			account := in.reader.AccountFor(in.Resource, in.Key.Namespace, name)
-			if account == nil && in.deleted {
-				return &unstructured.Unstructured{Object: fields.Map{}} // it may have gone together with the original
-			}
-			return account
-		},
-	})
-	switch {
-	case errors.Is(err, transformations.ErrWaiting):
-		return desired, reconcile.Passing(events.Waiting, err.Error())
-	case err != nil:
-		return desired, reconcile.Lasting(events.Refused, err.Error())
-	}
-	return desired, nil
 }

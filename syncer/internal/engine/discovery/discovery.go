@@ -85,7 +85,9 @@ func (s *Surveyor) find(ctx context.Context, workspace *apis.Survey, name schema
 		}
 	}
 	if err == nil && served.Unusable == nil && !kinds.BuiltIn(name) {
-		served.SchemaPaths, err = s.cluster.SchemaPaths(ctx, served.Cluster.Resource)
+		var paths cluster.Paths
+		paths, err = s.cluster.Paths(ctx, served.Cluster.Resource)
+		served.SchemaPaths, served.ScalePath = paths.PodTemplates, paths.Replicas
 	}
 	return served, err
 }
@@ -125,7 +127,8 @@ func Same(a, b view.APIs) bool {
 	}
 	of := func(api apis.API) identity { return identity{api.Resource, api.HasStatus, api.HasScale} }
 	return of(a.Cluster) == of(b.Cluster) && of(a.Workspace) == of(b.Workspace) && of(a.Unwatched) == of(b.Unwatched) &&
-		a.WorkspaceCRD == b.WorkspaceCRD && slices.Equal(a.SchemaPaths, b.SchemaPaths) && fmt.Sprint(a.Unusable) == fmt.Sprint(b.Unusable)
+		a.WorkspaceCRD == b.WorkspaceCRD && slices.Equal(a.SchemaPaths, b.SchemaPaths) && slices.Equal(a.ScalePath, b.ScalePath) &&
+		fmt.Sprint(a.Unusable) == fmt.Sprint(b.Unusable)
 }
 
 // Templates finds the resources of the binding's namespace templates.

@@ -29,6 +29,7 @@ type Env struct {
 	Monitor            *heartbeat.Monitor
 
 	Ledger  *report.Ledger
+	Rights  Rights
 	Log     *slog.Logger
 	Metrics metrics.Binding
 	// Changed is called when the binding's report may have changed.

@@ -24,6 +24,8 @@ type Pass struct {
 	next                queue.Result
 	wrote, cachesBehind bool
 	echo                *echo
+	// probing has the purposes of the lacking rights that this key tries for all.
+	probing []string
 }
 
 // After runs the key again within a delay, if that is positive.

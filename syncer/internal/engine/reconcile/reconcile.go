@@ -116,6 +116,9 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 	if p.wrote {
 		p.After(lookAgain)
 	}
+	if result != Pending || err != nil {
+		p.endUnusedProbes()
+	}
 	switch {
 	case view.AsUnknown(err) != nil:
 	case err != nil:

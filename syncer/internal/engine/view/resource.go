@@ -23,6 +23,8 @@ type APIs struct {
 	WorkspaceCRD types.UID
 	// SchemaPaths are the pod templates that a custom kind's CRD shows.
 	SchemaPaths []string
+	// ScalePath is the field that its scale subresource names.
+	ScalePath []string
 	// Unusable is why the resource cannot be synced.
 	Unusable error
 	// Undiscovered is set if that is only because a side has yet to say what it serves.
@@ -40,6 +42,8 @@ type Resource struct {
 	APIs
 	Name schema.GroupResource
 	Kind kinds.Kind
+	// Imported is set for a built-in kind that the workspace has as a CRD, with none of Kubernetes' code for it.
+	Imported bool
 	// Mirrored is set if the binding shows the objects that are born in the cluster.
 	Mirrored bool
 	// Deletions are by an original's UID, and for a mirror by its source's.
@@ -102,6 +106,14 @@ func (res *Resource) Started(obj *unstructured.Unstructured) bool {
 // Evicted reports whether the deletion of obj, which may be nil, is an eviction.
 func (res *Resource) Evicted(obj *unstructured.Unstructured) bool {
 	return obj != nil && res.Kind.Evicted != nil && res.Kind.Evicted(obj.Object)
+}
+
+// GracePeriod returns the one that the deletion of obj, which may be nil, has asked for, or nil.
+func (res *Resource) GracePeriod(obj *unstructured.Unstructured) *int64 {
+	if obj == nil || res.Kind.GracePeriod == nil || res.Imported {
+		return nil
+	}
+	return res.Kind.GracePeriod(obj.Object)
 }
 
 // LastStateCounts reports whether the content of an object can decide what is deleted with it.

@@ -3,6 +3,8 @@ package view
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +39,7 @@ type ResourceRoutes interface {
 // result must be run: only that releases its share of the cluster's informers.
 func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 	res := &Resource{APIs: served, Name: name, Kind: v.config.Renderer.Kind(name), originals: &cache{}, copies: &cache{}, sources: &cache{}}
+	res.Kind.Replicas, res.Imported = served.ScalePath, v.config.OnKCP && kinds.ImportedByKCP(name)
 	if !served.Workspace.Resource.Empty() {
 		source := informer.Source{
 			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
@@ -62,9 +65,11 @@ func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 		s.resources[name] = res
 	})
 	for _, c := range replaced {
-		c.feed.Close()
-		v.update(func(s *state) { delete(s.synced, c) })
+		c.feed.Close() // from then on it cannot become synced again
 	}
+	v.update(func(s *state) {
+		maps.DeleteFunc(s.synced, func(c *cache, _ bool) bool { return slices.Contains(replaced, c) })
+	})
 	return res
 }
 
@@ -101,7 +106,7 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 // witness is told of each deletion that the workspace's watch delivers, before the cache is.
 func (v *View) witness(res *Resource, obj *unstructured.Unstructured) {
 	switch target := marks.MirrorTarget(obj); {
-	case target == "" && (res.LastStateCounts() || res.Evicted(obj)):
+	case target == "" && (res.LastStateCounts() || res.Evicted(obj) || res.GracePeriod(obj) != nil):
 		res.Deletions.noteWhole(obj.GetUID(), obj)
 	case target == "":
 		res.Deletions.note(obj)

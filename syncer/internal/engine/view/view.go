@@ -34,6 +34,7 @@ type Config struct {
 	Mapper    naming.Mapper
 	Workspace Source
 	Cluster   *cluster.Cluster
+	OnKCP     bool
 	// Webhook is set if the agent has one, whose pods then need tokens.
 	Webhook bool
 	Routes  Routes
