@@ -33,6 +33,7 @@ var workloadControllers = []string{
 	"disruption-controller",
 	"endpoints-controller",
 	"endpointslice-controller",
+	"endpointslice-mirroring-controller",
 	"ephemeral-volume-controller",
 	"horizontal-pod-autoscaler-controller",
 	"job-controller",
