@@ -15,6 +15,14 @@ defaults:
 - ingresses.networking.k8s.io
 - horizontalpodautoscalers.autoscaling
 - poddisruptionbudgets.policy
+- endpoints
+- endpointslices.discovery.k8s.io
+- networkpolicies.networking.k8s.io
+- controllerrevisions.apps
+- replicationcontrollers
+- podtemplates
+- resourcequotas
+- limitranges
 presets:
   argo-workflows:
     resources:

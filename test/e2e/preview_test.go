@@ -93,7 +93,7 @@ func TestExplain(t *testing.T) {
 	// Why there is no copy.
 	tn.w.awaitWarning("greedy", "Refused", "allowCluster")
 	contains(t, tn.explained("deploy/greedy"), "Copy:     none", "not synced", "Refused: plugin identity", "allowCluster")
-	contains(t, tn.explained("limitrange/any"), "limitranges is not among the binding's resources")
+	contains(t, tn.explained("lease/any"), "leases.coordination.k8s.io is not among the binding's resources")
 	other := tn.w.in(scopedName(t))
 	tn.w.global().apply("{apiVersion: v1, kind: Namespace, metadata: {name: " + other.namespace + "}}")
 	other.apply(configMap("aside", "1"))

@@ -82,7 +82,7 @@ func TestRender(t *testing.T) {
 			objects: []string{"{apiVersion: v1, kind: Service, metadata: {name: s}, spec: {clusterIP: 10.0.0.9, ports: [{port: 80, nodePort: 30080}]}}"},
 			want:    "nodePort: 30080", unwanted: "10.0.0.9",
 		},
-		"an unlisted resource": {objects: []string{"{apiVersion: v1, kind: LimitRange, metadata: {name: l}}"}, want: "f:1: LimitRange l: not synced: limitranges is not among", unwanted: "kind:"},
+		"an unlisted resource": {objects: []string{"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: l}}"}, want: "f:1: Lease l: not synced: leases.coordination.k8s.io is not among", unwanted: "kind:"},
 		"a system namespace":   {objects: []string{"{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: kube-system}}"}, want: "system namespace", unwanted: "kind:"},
 		"an unselected namespace": {
 			objects: []string{pod, "{apiVersion: v1, kind: Namespace, metadata: {name: default}}",

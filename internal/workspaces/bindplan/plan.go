@@ -114,6 +114,9 @@ const maxResources = 128
 
 func (p *Plan) addResources(added []string) error {
 	names := slices.Clone(render.ResourceNames(p.Binding))
+	if later := kinds.LaterDefaults(); kinds.HasOnlyFirstDefaults(names) && !FromChart(p.Binding) && len(names)+len(later) <= maxResources {
+		names = append(names, later...) // the list is what an earlier bind wrote
+	}
 	for _, name := range added {
 		if name = strings.TrimSpace(name); name != "" && !slices.Contains(names, name) {
 			names = append(names, name)

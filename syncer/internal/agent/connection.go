@@ -132,31 +132,50 @@ func (c *connection) connect(parent context.Context) error {
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	syncing, err := c.newEngine(ctx, workspace, monitor)
+	syncing, withheld, err := c.newEngine(ctx, workspace, monitor)
 	if err != nil {
 		return err
 	}
 	var tasks sync.WaitGroup
 	tasks.Go(func() { c.keepBeating(ctx, monitor, token) })
 	tasks.Go(func() { c.keepTunnels(ctx, token) })
-	syncing.Run(ctx)
+	for err == nil && len(withheld) > 0 {
+		// An engine's resources are fixed, so another one takes up the rest.
+		untilGranted, granted := context.WithCancel(ctx)
+		awaited := withheld
+		tasks.Go(func() {
+			defer granted()
+			c.awaitRights(ctx, workspace, awaited)
+		})
+		syncing.Run(untilGranted)
+		syncing, withheld, err = c.newEngine(ctx, workspace, monitor)
+	}
+	if err == nil {
+		syncing.Run(ctx)
+	}
+	end(err)
 	tasks.Wait()
 	return context.Cause(ctx)
 }
 
-func (c *connection) newEngine(ctx context.Context, workspace *kube.Client, monitor *heartbeat.Monitor) (*engine.Engine, error) {
+// newEngine also returns the default resources that the engine goes without, for want of rights.
+func (c *connection) newEngine(ctx context.Context, workspace *kube.Client, monitor *heartbeat.Monitor) (*engine.Engine, []string, error) {
+	renderer, withheld, err := c.permittedTerms(ctx, workspace)
+	if err != nil {
+		return nil, nil, err
+	}
 	logicalCluster := c.keeper.Record().LogicalCluster
 	access, err := connect.ForPods(ctx, c.rest, logicalCluster, c.renderer.Identity.Address, c.renderer.Identity.CABundle)
 	if err != nil {
-		return nil, workspace.Explain("workspace", err)
+		return nil, nil, workspace.Explain("workspace", err)
 	}
 	podAddress := access.Check(ctx, c.rest)
 	syncing := engine.New(engine.Config{
-		Renderer: c.renderer, Mapper: c.renderer.Mapper(logicalCluster), Workspace: workspace, Cluster: c.cluster, Monitor: monitor,
+		Renderer: renderer, Withheld: withheld, Mapper: renderer.Mapper(logicalCluster), Workspace: workspace, Cluster: c.cluster, Monitor: monitor,
 		PodAccess: access, Webhook: c.webhook != nil, Log: c.log, Metrics: c.metrics, Changed: c.changed,
 	})
 	c.update(func(s *connectionState) { s.engine, s.podAddress = syncing, podAddress })
-	return syncing, nil
+	return syncing, withheld, nil
 }
 
 func (c *connection) keepBeating(ctx context.Context, monitor *heartbeat.Monitor, token *credentials.Token) {

@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,8 @@ type Config struct {
 	PodAccess connect.PodAccess
 	// Webhook is set if the agent has one.
 	Webhook bool
+	// Withheld are the default resources that Renderer leaves out for want of rights.
+	Withheld []string
 
 	Log     *slog.Logger
 	Metrics metrics.Binding
@@ -81,6 +84,7 @@ func New(config Config) *Engine {
 		Workspace: config.Workspace, Cluster: config.Cluster.Client, ClusterAPIs: config.Cluster, Monitor: config.Monitor,
 		Ledger: report.NewLedger(config.Changed), Log: config.Log, Metrics: config.Metrics, Changed: config.Changed,
 	}
+	env.Rights.Set("sync "+strings.Join(config.Withheld, ", "), len(config.Withheld) > 0)
 	e := &Engine{env: env, cluster: config.Cluster, resurvey: wake.New(), targetLost: wake.New()}
 	e.view = view.New(view.Config{
 		Renderer: config.Renderer, Mapper: config.Mapper, Workspace: ownInformers{config.Workspace, config.Monitor}, Cluster: config.Cluster,
