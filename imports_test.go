@@ -30,7 +30,10 @@ type rule struct {
 
 const engine = "syncer/internal/engine"
 
-var reconcilers = patterns{engine + "/copies", engine + "/mirrors", engine + "/namespaces", engine + "/tokens", engine + "/placer", engine + "/ordering"}
+var reconcilers = patterns{
+	engine + "/copies", engine + "/mirrors", engine + "/namespaces", engine + "/tokens", engine + "/placer", engine + "/ordering",
+	engine + "/offers", engine + "/unlisted",
+}
 
 var rules = []rule{
 	{

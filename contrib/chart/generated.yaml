@@ -23,6 +23,14 @@ defaults:
 - podtemplates
 - resourcequotas
 - limitranges
+offered:
+- storageclasses.storage.k8s.io
+- ingressclasses.networking.k8s.io
+- priorityclasses.scheduling.k8s.io
+- runtimeclasses.node.k8s.io
+- persistentvolumes
+- nodes
+- services
 presets:
   argo-workflows:
     resources:

@@ -51,8 +51,10 @@ func kcpHubTenant(t *testing.T, s setup) *tenant {
 	return newTenant(t, s)
 }
 
-// only is a binding's spec with just these resources.
-func only(resources ...string) string { return "resources: [" + strings.Join(resources, ", ") + "]" }
+// only is a binding's spec with just these resources, and no offers.
+func only(resources ...string) string {
+	return "resources: [" + strings.Join(resources, ", ") + "], " + noOffers
+}
 
 // run runs a subtest on the same binding and agent.
 func (tn *tenant) run(name string, test func(*testing.T, *tenant)) {

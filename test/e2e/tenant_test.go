@@ -256,7 +256,7 @@ func (tn *tenant) watchAllWrites() func() audit.Events {
 			events, err := reader.Next()
 			check(tn.t, err)
 			all = append(all, events.Where(audit.Event.ByAgent, func(e audit.Event) bool {
-				return e.Resource != "leases" && (strings.HasSuffix(e.User, tn.name) || strings.HasPrefix(e.Namespace, tn.name) || strings.HasPrefix(e.Name, tn.name))
+				return e.Resource != "leases" && !tn.showsOthersOffer(e) && (strings.HasSuffix(e.User, tn.name) || strings.HasPrefix(e.Namespace, tn.name) || strings.HasPrefix(e.Name, tn.name))
 			})...)
 		}
 		return all

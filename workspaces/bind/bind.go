@@ -104,6 +104,8 @@ func Bind(ctx context.Context, workspaceConfig, clusterConfig *rest.Config, opti
 	if _, stored := storedKubeconfig(ctx, plan, cluster); stored != nil && stored.Host != workspaceConfig.Host && !options.Repoint {
 		return nil, fmt.Errorf("binding %q is for the workspace at %s; choose another name, or pass --repoint if that workspace is now at %s", request.Name, stored.Host, workspaceConfig.Host)
 	}
+	_, path := connect.SplitURL(workspaceConfig.Host)
+	plan.Plain = path.Empty()
 	if err := check(ctx, plan, workspace, cluster); err != nil {
 		return nil, err
 	}

@@ -93,6 +93,10 @@ type WorkspaceBindingSpec struct {
 	// +optional
 	Mirrors MirrorPolicy `json:"mirrors,omitzero"`
 
+	// Offers says which of the cluster's classes, volumes and nodes the workspace is shown.
+	// +optional
+	Offers OfferPolicy `json:"offers,omitzero"`
+
 	// MassDeletion says when deletions that the agent did not witness are so many
 	// that they are held for `wsync release`. Both limits must be passed.
 	// +kubebuilder:default={}

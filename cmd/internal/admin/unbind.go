@@ -154,7 +154,7 @@ func (u *Unbinding) delete(ctx context.Context, obj Object) error {
 	})
 }
 
-// LeaveWorkspace removes the target, its mirrors and the agent's account from the workspace.
+// LeaveWorkspace removes the target, its mirrors and offers, and the agent's account from the workspace.
 func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) error {
 	name := u.Binding.Spec.SyncTarget
 	if name == "" {
@@ -171,7 +171,7 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) 
 	if holder != "" && holder != naming.Holder(clusterID, u.Binding.Name) {
 		return fmt.Errorf("the target %q is served by another cluster or binding (%s)", name, holder)
 	}
-	if err := errors.Join(u.removeMirrors(ctx, workspace), u.removeCopyStatuses(ctx, workspace)); err != nil {
+	if err := errors.Join(u.removeOffers(ctx, workspace), u.removeMirrors(ctx, workspace), u.removeCopyStatuses(ctx, workspace)); err != nil {
 		return workspace.Explain("workspace", err)
 	}
 	plan, err := bindplan.New(bindplan.Request{Name: u.Binding.Name, Target: name}, nil)

@@ -31,6 +31,8 @@ rules:
 - apiGroups: [""]
   resources: [pods/status, pods/resize]
   verbs: [patch]
+{{- /* What the cluster offers, which workspaces are shown. */}}
+{{- include "wsync.resourceRules" (dict "resources" (.Files.Get "generated.yaml" | fromYaml).offered "verbs" (list "list" "watch")) }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]

@@ -1,6 +1,10 @@
 package kinds
 
-import "slices"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 var (
 	firstDefaults = []string{
@@ -25,4 +29,17 @@ func LaterDefaults() []string { return slices.Clone(laterDefaults) }
 func HasOnlyFirstDefaults(names []string) bool {
 	listed := func(name string) bool { return slices.Contains(names, name) }
 	return !slices.ContainsFunc(laterDefaults, listed) && !slices.ContainsFunc(firstDefaults, func(name string) bool { return !listed(name) })
+}
+
+// usefulUnsynced are the defaults whose objects serve a purpose in the workspace alone.
+var usefulUnsynced = []string{"configmaps", "secrets", "serviceaccounts", "controllerrevisions.apps", "podtemplates"}
+
+// Unlisted returns the defaults that are not among listed, and whose objects do nothing unless they are synced.
+func Unlisted(listed []string) (resources []schema.GroupResource) {
+	for _, name := range Defaults() {
+		if !slices.Contains(listed, name) && !slices.Contains(usefulUnsynced, name) {
+			resources = append(resources, schema.ParseGroupResource(name))
+		}
+	}
+	return resources
 }

@@ -227,6 +227,60 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              offers:
+                description: Offers says which of the cluster's classes, volumes and
+                  nodes the workspace is shown.
+                properties:
+                  ingressClasses:
+                    description: IngressClasses is the same list for ingress classes.
+                    items:
+                      pattern: ^(\*|[a-z0-9][-a-z0-9.]*\*?)$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  nodes:
+                    description: Nodes is Used, for those that have the tenant's pods,
+                      All or None. Unset means Used.
+                    enum:
+                    - Used
+                    - All
+                    - None
+                    type: string
+                  persistentVolumes:
+                    description: PersistentVolumes is Used, for those of the tenant's
+                      PVCs, or None. Unset means Used.
+                    enum:
+                    - Used
+                    - None
+                    type: string
+                  priorityClasses:
+                    description: PriorityClasses is the same list for priority classes.
+                    items:
+                      pattern: ^(\*|[a-z0-9][-a-z0-9.]*\*?)$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  runtimeClasses:
+                    description: RuntimeClasses is the same list for runtime classes.
+                    items:
+                      pattern: ^(\*|[a-z0-9][-a-z0-9.]*\*?)$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                  storageClasses:
+                    description: |-
+                      StorageClasses lists the names, as the tenant knows them, that are shown. A final *
+                      matches any ending. Unset means all, and an empty list means none.
+                    items:
+                      pattern: ^(\*|[a-z0-9][-a-z0-9.]*\*?)$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               order:
                 description: Order has the settings for originals that wait for others.
                 properties:

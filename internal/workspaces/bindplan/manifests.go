@@ -41,13 +41,13 @@ func (p *Plan) WorkspaceHalf() []Manifest {
 	role := func(kind string) rbacv1.RoleRef {
 		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}
 	}
-	rbac := rbacv1.SchemeGroupVersion
-	return slices.Concat(fence(), writeFence(), []Manifest{
+	rbac, rules := rbacv1.SchemeGroupVersion, slices.Concat(p.workspaceRules(), p.offerRules(), p.unlistedRules())
+	return slices.Concat(fence(), writeFence(), p.offersFence(), []Manifest{
 		{kube.CRDs, crds.SyncTarget(), true},
 		{kube.CRDs, crds.CopyStatus(), true},
 		namespace(naming.SystemNamespace),
 		{kube.ServiceAccounts, kube.Manifest(corev1.SchemeGroupVersion, "ServiceAccount", &corev1.ServiceAccount{ObjectMeta: local}), false},
-		{rbac.WithResource("clusterroles"), kube.Manifest(rbac, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: global, Rules: p.workspaceRules()}), false},
+		{rbac.WithResource("clusterroles"), kube.Manifest(rbac, "ClusterRole", &rbacv1.ClusterRole{ObjectMeta: global, Rules: rules}), false},
 		{rbac.WithResource("clusterrolebindings"), kube.Manifest(rbac, "ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: global, RoleRef: role("ClusterRole"), Subjects: subjects}), false},
 		{rbac.WithResource("roles"), kube.Manifest(rbac, "Role", &rbacv1.Role{ObjectMeta: local, Rules: p.systemNamespaceRules()}), false},
 		{rbac.WithResource("rolebindings"), kube.Manifest(rbac, "RoleBinding", &rbacv1.RoleBinding{ObjectMeta: local, RoleRef: role("Role"), Subjects: subjects}), false},

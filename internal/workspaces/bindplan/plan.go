@@ -41,6 +41,8 @@ type Plan struct {
 	Presets   []string
 	// Installed is set if the cluster has the chart, whose CRD fits its agent.
 	Installed bool
+	// Plain is set if the workspace is known not to be kcp's.
+	Plain bool
 }
 
 // Resource has the facts that decide the agent's rights. Until the servers have

@@ -11,6 +11,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -66,6 +67,13 @@ func (c *Cluster) Unmarked(resource schema.GroupVersionResource) (cache *informe
 		releaseCache()
 		releaseMapped()
 	}
+}
+
+// Offered watches the objects of a kind that the cluster offers. What a binding made is not among them.
+func (c *Cluster) Offered(kind *offered.Kind) (cache *informer.Informer, release func()) {
+	return c.Watch(informer.Source{
+		Ref: kube.Ref{Resource: kind.Resource, Namespace: kind.Namespace, Name: kind.Name}, LabelSelector: "!" + marks.Binding, Trim: kind.Trim, Pack: true,
+	})
 }
 
 // Autoscalers watches what every autoscaler targets, whoever made it.

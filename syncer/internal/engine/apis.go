@@ -30,7 +30,8 @@ func surveyBackoff(first time.Duration) wait.Backoff {
 }
 
 // followAPIs keeps each resource running, in a version that both sides serve, until ctx ends.
-func (e *Engine) followAPIs(ctx context.Context) {
+// It calls surveyed after each look at them.
+func (e *Engine) followAPIs(ctx context.Context, surveyed func()) {
 	defer e.watchCRDs()()
 	defer func() {
 		for _, r := range e.running() {
@@ -41,6 +42,7 @@ func (e *Engine) followAPIs(ctx context.Context) {
 	for {
 		templatesWatched = templatesWatched || e.watchTemplates(ctx)
 		well := e.survey(ctx) && templatesWatched
+		surveyed()
 		var pause time.Duration
 		switch {
 		case well && delays.Duration > surveyAfterChange:

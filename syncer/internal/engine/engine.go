@@ -5,13 +5,17 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
@@ -20,10 +24,12 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/engine/discovery"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/mirrors"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/namespaces"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/offers"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/ordering"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/placer"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/tokens"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/unlisted"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -64,6 +70,8 @@ type Engine struct {
 	heartbeats *placer.Heartbeats
 	order      *ordering.Order
 	events     *mirrors.EventRelay
+	offers     *offers.Reconciler
+	unlisted   *unlisted.Reconciler
 	// copies and mirrors are what each resource's reconcilers are made from.
 	copies  copies.Config
 	mirrors mirrors.Config
@@ -72,6 +80,12 @@ type Engine struct {
 	resurvey   wake.Signal
 	targetLost wake.Signal
 	resources  sync.Map // a schema.GroupResource to its *resource
+
+	offered      []*offered.Terms
+	offerFailing wake.Signal
+	// unwatched are the unlisted resources that followOptional has yet to start.
+	unwatched     []schema.GroupResource
+	optionalTried atomic.Bool
 
 	// queued is set once every key of the shared caches has been, and started once the first pass over all is done.
 	queued, started atomic.Bool
@@ -85,7 +99,7 @@ func New(config Config) *Engine {
 		Ledger: report.NewLedger(config.Changed), Log: config.Log, Metrics: config.Metrics, Changed: config.Changed,
 	}
 	env.Rights.Set("sync "+strings.Join(config.Withheld, ", "), len(config.Withheld) > 0)
-	e := &Engine{env: env, cluster: config.Cluster, resurvey: wake.New(), targetLost: wake.New()}
+	e := &Engine{env: env, cluster: config.Cluster, resurvey: wake.New(), targetLost: wake.New(), offerFailing: wake.New()}
 	e.view = view.New(view.Config{
 		Renderer: config.Renderer, Mapper: config.Mapper, Workspace: ownInformers{config.Workspace, config.Monitor}, Cluster: config.Cluster,
 		OnKCP: env.OnKCP(), Webhook: config.Webhook, Routes: routes{e},
@@ -105,6 +119,8 @@ func New(config Config) *Engine {
 	sources := &mirrors.Sources{}
 	e.events = mirrors.NewEventRelay(env, sources)
 	e.mirrors = mirrors.Config{Env: env, Planner: planner, Sources: sources, Events: e.events}
+	e.offered, e.unwatched = offered.For(env.Binding, env.OnKCP()), kinds.Unlisted(slices.Concat(render.ResourceNames(env.Binding), config.Withheld))
+	e.offers, e.unlisted = offers.New(env, e.offered), unlisted.New(env)
 	e.surveyor = discovery.New(env, config.Cluster, e.resurvey.Raise)
 	config.Monitor.Keeper.Carry(e.order.SaveOutcomes)
 	return e
@@ -129,7 +145,7 @@ func (e *Engine) Run(ctx context.Context) {
 	e.view.Start(ctx, func(err error) { e.env.Log.Warn("cannot watch the cluster's Events", "cause", err) })
 	var running sync.WaitGroup
 	defer running.Wait()
-	for _, run := range []func(context.Context){e.namespaces.Run, e.tokens.Run, e.placer.Run, e.events.Run, e.surveyor.ProveGuards} {
+	for _, run := range []func(context.Context){e.namespaces.Run, e.tokens.Run, e.placer.Run, e.events.Run, e.offers.Run, e.unlisted.Run, e.surveyor.ProveGuards} {
 		running.Go(func() { run(ctx) })
 	}
 	running.Go(func() { e.heartbeats.Follow(ctx, e.view.Contested()) })
@@ -138,7 +154,8 @@ func (e *Engine) Run(ctx context.Context) {
 			_ = e.env.Monitor.Check(ctx) // its observer ends the engine
 		}
 	})
-	e.followAPIs(ctx)
+	// The resources that sync come first, as an import takes kcp a while.
+	e.followAPIs(ctx, sync.OnceFunc(func() { running.Go(func() { e.followOptional(ctx) }) }))
 }
 
 // Target returns the binding's target as last seen, or nil.

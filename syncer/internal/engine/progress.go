@@ -25,7 +25,7 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 		return nil, nil
 	}
 	started := e.started.Load() // before the counts are read: another caller may find the first pass done after that
-	done := e.namespaces.Idle() && e.placer.Idle() && !e.surveyor.FirstProofUnderWay()
+	done := e.namespaces.Idle() && e.placer.Idle() && !e.surveyor.FirstProofUnderWay() && e.optionalSettled()
 	progress := &report.Progress{}
 	for _, r := range running {
 		status := v1alpha1.ResourceStatus{Name: r.Name.String(), Version: r.Cluster.Resource.Version}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/copies"
@@ -102,6 +103,9 @@ func (r *resource) WorkspaceObjectChanged(event informer.Event) {
 	}
 	key := reader.KeyOf(r.Name, event.Object().GetNamespace(), event.Object().GetName())
 	r.copies.Enqueue(key, event.Backlog)
+	if offered.Covers(r.Name, key.Namespace, key.Name) {
+		return
+	}
 	r.queueMirror(reader, event.Old, event.Backlog)
 	r.queueMirror(reader, event.New, event.Backlog)
 	if r.Mirrored && event.Old != nil && (event.New == nil || marks.IsMirror(event.Old) != marks.IsMirror(event.New)) {
@@ -111,12 +115,13 @@ func (r *resource) WorkspaceObjectChanged(event informer.Event) {
 
 // queueMirror takes any object in the workspace, or nil.
 func (r *resource) queueMirror(reader *view.Reader, obj *unstructured.Unstructured, backlog bool) {
-	if marks.MirrorTarget(obj) == r.engine.env.Target() {
+	if marks.MirrorTarget(obj) == r.engine.env.Target() && !offered.Covers(r.Name, obj.GetNamespace(), obj.GetName()) {
 		r.mirrors.Enqueue(reader.KeyOf(r.Name, obj.GetNamespace(), render.SourceName(obj)), backlog)
 	}
 }
 
 func (r *resource) ClusterObjectChanged(event informer.Event) {
+	r.engine.offers.UserChanged(r.Name, event)
 	if r.Mirrored {
 		r.engine.mirrors.Sources.ObjectChanged(r.Resource, event)
 	}

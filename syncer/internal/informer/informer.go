@@ -25,6 +25,8 @@ type Source struct {
 	// Ref has the resource, and narrows it if it has a namespace or a name.
 	Ref           kube.Ref
 	LabelSelector string
+	// MetadataOnly has the server leave out all but the objects' metadata.
+	MetadataOnly bool
 	// Vouch is called after each list and each new watch. If it fails, their data
 	// is dropped.
 	Vouch func(context.Context) error
@@ -100,6 +102,9 @@ type Informer struct {
 
 // New makes an informer that is empty until it runs.
 func New(source Source) *Informer {
+	if source.MetadataOnly {
+		source.Client = source.Client.Metadata
+	}
 	i := &Informer{source: source, objects: table{}}
 	if source.Client != nil && source.Client.Scheduler != nil {
 		i.scheduler, i.name = source.Client.Scheduler, strings.TrimSpace(source.Side+" "+source.Ref.String()+source.LabelSelector)

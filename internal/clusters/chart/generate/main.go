@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/stored/crds"
 	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
 )
@@ -30,10 +31,14 @@ func derived() (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	var offers []string
+	for _, kind := range offered.Kinds() {
+		offers = append(offers, kind.Resource.GroupResource().String())
+	}
 	files := map[string][]byte{}
 	for name, value := range map[string]any{
 		"crds/workspacebindings.yaml": crds.WorkspaceBinding().Object,
-		"generated.yaml":              map[string]any{"defaults": kinds.Defaults(), "presets": presets},
+		"generated.yaml":              map[string]any{"defaults": kinds.Defaults(), "offered": offers, "presets": presets},
 	} {
 		content, err := yaml.Marshal(value)
 		if err != nil {

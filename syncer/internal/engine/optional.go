@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+)
+
+// This file starts what a binding is ready without: showing what the cluster offers, and
+// warning of objects that it does not list.
+
+// feature is one of those.
+type feature struct {
+	// purpose ends the sentence "the agent may not".
+	purpose string
+	// start takes up the kinds that are served and allowed by now.
+	start func(context.Context) error
+	// logged is the last failure.
+	logged string
+}
+
+// followOptional keeps the features running until ctx ends.
+func (e *Engine) followOptional(ctx context.Context) {
+	features := []*feature{
+		{purpose: "show the cluster's classes, volumes and nodes", start: e.startOffers},
+		{purpose: "warn of objects whose resources the binding does not list", start: e.startUnlisted},
+	}
+	delays := surveyBackoff(surveyAfterChange)
+	for schedule.Woke(ctx, "optional features") {
+		well := true
+		for _, f := range features {
+			well = e.try(ctx, f) && well
+		}
+		e.optionalTried.Store(true)
+		pause := delays.Step()
+		if well {
+			pause, delays = surveyAtRest, surveyBackoff(surveyAfterChange)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		case <-e.offerFailing:
+		}
+	}
+}
+
+// try reports whether a feature has all its kinds. Another failure than a refusal says nothing of the rights.
+func (e *Engine) try(ctx context.Context, f *feature) (well bool) {
+	err := f.start(ctx)
+	switch lacking := errors.Is(err, reconcile.ErrNoRight); {
+	case err == nil || lacking:
+		if e.env.Rights.Set(f.purpose, lacking) {
+			e.env.Changed()
+		}
+	case ctx.Err() == nil && err.Error() != f.logged:
+		f.logged = err.Error()
+		e.env.Log.Warn("cannot "+f.purpose, "cause", err)
+	}
+	return err == nil
+}
+
+func (e *Engine) startOffers(ctx context.Context) error {
+	found, err := e.surveyor.Offers(ctx, e.offered)
+	for _, offer := range found {
+		if !e.offers.Started(offer.Terms) {
+			e.offers.Start(e.view.WatchOffer(ctx, offer.Terms, offerRoutes{e}), offer.Shown)
+		}
+	}
+	return err
+}
+
+func (e *Engine) startUnlisted(ctx context.Context) error {
+	found, err := e.surveyor.Listable(ctx, e.unwatched)
+	for _, api := range found {
+		e.view.WatchUnlisted(ctx, api, e.unlisted.Changed)
+		e.unwatched = slices.DeleteFunc(e.unwatched, func(name schema.GroupResource) bool { return name == api.Resource.GroupResource() })
+	}
+	return err
+}
+
+// optionalSettled reports whether the first pass over these kinds is done.
+func (e *Engine) optionalSettled() bool {
+	reader, err := e.view.Peek()
+	return err == nil && e.optionalTried.Load() && e.offers.Settled(reader)
+}
+
+type offerRoutes struct{ *Engine }
+
+func (e offerRoutes) SourceChanged(offer *view.Offer, event informer.Event) {
+	e.offers.SourceChanged(offer, event)
+}
+
+func (e offerRoutes) Failing() { e.offerFailing.Raise() }

@@ -1,0 +1,86 @@
+package view
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/internal/rules/offered"
+	"github.com/wsync-dev/wsync/syncer/internal/informer"
+)
+
+// Offer has the caches of one kind that the cluster offers.
+type Offer struct {
+	*offered.Terms
+	// shown is nil if the binding lists the resource, whose own cache then serves. Otherwise it
+	// runs from its first read on, so a kind with nothing to show costs the workspace no watch.
+	sources, shown *cache
+	wanted         atomic.Bool
+	want           func()
+}
+
+// OfferRoutes hears of changes to an offer's caches. Its methods must not block.
+type OfferRoutes interface {
+	SourceChanged(*Offer, informer.Event)
+	// Failing is called when a cache cannot be kept current.
+	Failing()
+}
+
+// WatchOffer follows a kind until ctx ends. Call it once for each.
+func (v *View) WatchOffer(ctx context.Context, terms *offered.Terms, routes OfferRoutes) *Offer {
+	o := &Offer{Terms: terms, sources: &cache{}}
+	health := func(c *cache) func() {
+		return func() {
+			if c.health().Err != nil {
+				routes.Failing()
+			}
+		}
+	}
+	if !terms.Off {
+		o.sources = borrow(v.config.Cluster.Offered(terms.Kind))
+	}
+	v.running.Go(func() {
+		v.follow(ctx, o.sources, handlers{health: health(o.sources), route: func(change Change) { routes.SourceChanged(o, change.Event) }})
+	})
+	if slices.Contains(v.config.Renderer.Resources, terms.Resource.GroupResource()) {
+		return o
+	}
+	wanted := make(chan struct{})
+	o.shown, o.want = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: terms.Resource}, Pack: true}), sync.OnceFunc(func() { close(wanted) })
+	v.running.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-wanted:
+		}
+		if schedule.Woke(ctx, terms.Resource.Resource) {
+			v.follow(ctx, o.shown, handlers{health: health(o.shown)})
+		}
+	})
+	return o
+}
+
+// Offered returns the cluster's objects of a kind, as trimmed by its row.
+func (r *Reader) Offered(o *Offer) (Objects, error) { return r.optional(o.sources) }
+
+// Shown returns the workspace's objects of an offered kind, whoever made them.
+func (r *Reader) Shown(o *Offer) (Objects, error) {
+	if o.shown == nil {
+		res, err := r.Resource(o.Resource.GroupResource())
+		if err != nil {
+			return Objects{}, err
+		}
+		return r.InWorkspace(res)
+	}
+	o.wanted.Store(true)
+	o.want()
+	return r.optional(o.shown)
+}
+
+// Loading reports whether a list that an offer needs is on its way, and has not failed.
+func (r *Reader) Loading(o *Offer) bool {
+	loading := func(c *cache) bool { return !r.state.synced[c] && c.health().Err == nil }
+	return !o.Off && loading(o.sources) || o.wanted.Load() && loading(o.shown)
+}
