@@ -74,11 +74,17 @@ func (e *Endpoint) runClient(ctx context.Context, binary, stdin string, args []s
 		return "", err
 	}
 	defer os.RemoveAll(home)
-	result, err := runCommand(ctx, binary, append(isolatedEnv(e.Kubeconfig), "HOME="+home), stdin, args)
+	result, err := e.Run(ctx, binary, home, stdin, args...)
 	if err != nil {
 		return result.Stdout, err
 	}
 	return result.Stdout, result.Err()
+}
+
+// Run runs a client as the admin, with its caches and settings in home. The error is only for a
+// command that could not be run to its end: see Result.Err.
+func (e *Endpoint) Run(ctx context.Context, binary, home, stdin string, args ...string) (Result, error) {
+	return runCommand(ctx, binary, append(isolatedEnv(e.Kubeconfig), "HOME="+home), stdin, args)
 }
 
 func runCommand(ctx context.Context, binary string, env []string, stdin string, args []string) (Result, error) {

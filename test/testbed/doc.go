@@ -5,6 +5,6 @@
 // child process also dies with its parent. Clients use an [Endpoint], whichever server is behind it.
 //
 // The sub-packages are binaries (where the programs come from), audit (what was written), kubelet
-// (reports pod status), pod (runs a local program as a pod would be run), proxy (network faults), node
-// (a real one), and side, expect and resource (what tests say of objects).
+// (reports pod status), cloud (volumes and load balancers), pod (runs a local program as a pod would be
+// run), proxy (network faults), node (a real one), and side, expect and resource (what tests say of objects).
 package testbed

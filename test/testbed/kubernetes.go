@@ -19,6 +19,8 @@ type Options struct {
 	NoWatchCache bool
 	// APIServerArgs are added to the API server's flags.
 	APIServerArgs []string
+	// ManagerArgs are added to the controller manager's.
+	ManagerArgs []string
 }
 
 var (
@@ -93,6 +95,7 @@ func newKubernetes(ctx context.Context, dir string, opts Options, role role) (*S
 		s.watchCache = false
 		s.spec.Args = append(s.spec.Args, "--watch-cache=false")
 	}
+	role.managerArgs = slices.Concat(role.managerArgs, opts.ManagerArgs)
 	s.controllers = []controller{s.controllerManager(manager, role)}
 	return s, nil
 }

@@ -51,8 +51,11 @@ func KubeProxy(ctx context.Context) (string, error) { return assetOr(ctx, kubern
 // CoreDNS returns the path of coredns.
 func CoreDNS(ctx context.Context) (string, error) { return coreDNS.path(ctx, "coredns") }
 
-// Helm returns the path of helm.
+// Helm returns the path of Helm 4.
 func Helm(ctx context.Context) (string, error) { return helm.path(ctx, "helm") }
+
+// Helm3 returns the path of Helm 3, which patches and waits in other ways than Helm 4.
+func Helm3(ctx context.Context) (string, error) { return helm3.path(ctx, "helm") }
 
 // KCP returns the path of kcp.
 func KCP(ctx context.Context) (string, error) {

@@ -46,9 +46,13 @@ func OtherWsync(ctx context.Context) (string, error) { return otherWsync.path(ct
 // Pruner returns the path of the example pruner, built from the working tree and statically linked.
 func Pruner(ctx context.Context) (string, error) { return pruner.path(ctx) }
 
+// FluxSSA returns the path of test/tools/flux-ssa, which applies and waits as Flux does.
+func FluxSSA(ctx context.Context) (string, error) { return fluxSSA.path(ctx) }
+
 // own is a program of this repository. It is built once per process, into bin/test.
 type own struct {
 	pkg, file string
+	module    string // its directory, if it has a module of its own
 	race      bool
 	ldflags   string
 
@@ -61,6 +65,7 @@ var (
 	racingWsync = &own{pkg: "./cmd/wsync", file: "race/wsync", race: true}
 	otherWsync  = &own{pkg: "./cmd/wsync", file: "other/wsync", ldflags: "-s -w -X github.com/wsync-dev/wsync/internal/program/version.version=" + OtherVersion}
 	pruner      = &own{pkg: "./contrib/pruner", file: "pruner"}
+	fluxSSA     = &own{pkg: ".", file: "flux-ssa", module: "test/tools/flux-ssa", ldflags: "-s -w"}
 )
 
 func (o *own) path(ctx context.Context) (string, error) {
@@ -85,12 +90,12 @@ func (o *own) path(ctx context.Context) (string, error) {
 		args, cgo = append(args, "-race"), "CGO_ENABLED=1"
 	}
 	cmd := exec.CommandContext(ctx, "go", append(args, o.pkg)...)
-	cmd.Dir, cmd.Env = root, append(os.Environ(), cgo)
+	cmd.Dir, cmd.Env = filepath.Join(root, o.module), append(os.Environ(), cgo)
 	build := runShowingProgress
 	if exists(path) { // a rebuild is quick, and mostly finds nothing to do
 		build = run
 	}
-	if err := build("building "+o.pkg, cmd); err != nil {
+	if err := build("building "+o.file, cmd); err != nil {
 		return "", err
 	}
 	o.built = path

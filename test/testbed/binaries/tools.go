@@ -62,6 +62,13 @@ var (
 		condaPackages: []string{"kubernetes-helm"},
 		condaVersion:  "4.2.0",
 	}
+	helm3 = tool{
+		name:          "helm3",
+		module:        "helm.sh/helm/v3",
+		programs:      map[string]string{"helm": "helm.sh/helm/v3/cmd/helm"},
+		condaPackages: []string{"kubernetes-helm"},
+		condaVersion:  "3.19.0",
+	}
 	coreDNS = tool{
 		name:          "coredns",
 		module:        "github.com/coredns/coredns",
