@@ -28,7 +28,7 @@ func TestEveryBuiltInKindConvertsToAValidCRD(t *testing.T) {
 	catalog := apiimport.NewCatalog(client)
 	var converted []string
 	for _, api := range all {
-		if !api.Namespaced || !api.Watchable() || !kinds.BuiltIn(api.Resource.GroupResource()) {
+		if !api.Watchable() || !kinds.BuiltIn(api.Resource.GroupResource()) {
 			continue
 		}
 		definition, err := catalog.Define(t.Context(), []apis.API{api}, "")
@@ -76,7 +76,7 @@ func validateCRD(ctx context.Context, crd *apiextensionsv1.CustomResourceDefinit
 		return err
 	}
 	if problems := validation.ValidateCustomResourceDefinition(ctx, &internal); len(problems) > 0 {
-		return fmt.Errorf("it does not make a valid CRD: %w", problems[0])
+		return fmt.Errorf("it does not make a valid CRD: %w", problems.ToAggregate())
 	}
 	return nil
 }

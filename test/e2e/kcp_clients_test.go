@@ -95,6 +95,11 @@ func TestKCPClients(t *testing.T) {
 		changeImage(tn, lossy, "set", "set", "image", "deployment/set", "main=app:2")
 	})
 	tn.run("get and explain", getAndExplain)
+	tn.run("schemas", func(_ *testing.T, tn *tenant) { schemasAnswerAsAServer(tn) })
+	tn.run("edits reach the copy", editsReachTheCopy)
+	tn.run("Jobs' defaults", jobsGetTheClustersDefaults)
+	tn.run("field selectors and columns", selectAndList)
+	tn.run("rollout undo", undoRollout)
 	tn.run("Deployment rollout", func(_ *testing.T, tn *tenant) { scaleAndRestart(tn, "Deployment", deployments) })
 	tn.run("StatefulSet rollout", func(_ *testing.T, tn *tenant) { scaleAndRestart(tn, "StatefulSet", statefulSets) })
 	tn.run("create job from a CronJob", func(_ *testing.T, tn *tenant) {

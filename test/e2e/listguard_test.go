@@ -41,7 +41,7 @@ func TestListGuardRefusesOnlyLossyWrites(t *testing.T) {
 	crd := importedCRD(t, w.Endpoint, deployments)
 	check(t, listguard.Ensure(t.Context(), client, "east", []listguard.Kind{listguard.KindOf(crd)}))
 
-	const both = "containers: [{name: a, image: a, args: [x]}, {name: b, image: b}]"
+	const both = "containers: [{name: a, image: a, args: [x]}, {name: b, image: b, terminationMessagePath: /log}]"
 	manifest := withMeta(workload("Deployment", "web", both+", imagePullSecrets: [{name: old}]"), "finalizers: [example.com/a]")
 	_, err = w.Kubectl(t.Context(), "---\n"+manifest, "apply", "-f", "-")
 	check(t, err)
@@ -58,9 +58,10 @@ func TestListGuardRefusesOnlyLossyWrites(t *testing.T) {
 		return nil
 	}
 	eventually(t, func(context.Context) error { return refused(podSpec("containers: [{name: a, image: new}]")) })
-	shrunk := strings.Replace(manifest, ", {name: b, image: b}", "", 1)
+	shrunk := strings.Replace(manifest, ", {name: b, image: b, terminationMessagePath: /log}", "", 1)
 	for what, err := range map[string]error{
-		"a lost field":          podSpec("containers: [{name: a, image: new}, {name: b, image: b}]"),
+		"a lost field":          podSpec("containers: [{name: a, image: new}, {name: b, image: b, terminationMessagePath: /log}]"),
+		"a defaulted field":     podSpec("containers: [{name: a, image: a, args: [x]}, {name: b, image: new}]"),
 		"a lost finalizer":      merge("metadata: {finalizers: [example.com/b]}"),
 		"a kept pull secret":    podSpec("imagePullSecrets: [{name: new}, {name: old}]"),
 		"an ignored removal":    merge("metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{}'}}"),

@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
@@ -18,6 +22,9 @@ import (
 	"github.com/wsync-dev/wsync/internal/workspaces/target"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
+
+// establishTime is twice what a server takes to establish a CRD.
+const establishTime = 10 * time.Second
 
 // check finds what would make the bind fail, before anything is written.
 func check(ctx context.Context, plan *bindplan.Plan, workspace, cluster *side) error {
@@ -82,6 +89,9 @@ func checkResources(ctx context.Context, plan *bindplan.Plan, workspace, cluster
 
 func (s *side) versions(ctx context.Context, r *bindplan.Resource) ([]apis.API, error) {
 	served, err := s.survey.Versions(ctx, r.GroupResource)
+	if err == nil && len(served) == 0 {
+		served, err = s.awaitCRD(ctx, r.GroupResource)
+	}
 	switch {
 	case err != nil:
 		return nil, s.Explain(s.name, err)
@@ -94,6 +104,30 @@ func (s *side) versions(ctx context.Context, r *bindplan.Resource) ([]apis.API, 
 		return nil, fmt.Errorf("the cluster does not serve the resource %q; did you mean %q?", r.String(), meant)
 	}
 	return nil, fmt.Errorf("the cluster does not serve the resource %q; name it as plural.group, and install its CRD there first", r.String())
+}
+
+// awaitCRD waits for a resource whose CRD exists: a server takes a moment to serve a new
+// one. It returns no versions if there is no CRD, or if the user may not see it.
+func (s *side) awaitCRD(ctx context.Context, resource schema.GroupResource) (served []apis.API, err error) {
+	crd, err := s.Metadata.Find(ctx, kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(resource)})
+	if apierrors.IsForbidden(err) || err == nil && crd == nil {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	waited := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, establishTime, true, func(context.Context) (bool, error) {
+		var survey *apis.Survey
+		if survey, err = apis.Look(ctx, s.Client); err == nil {
+			s.survey = survey
+			served, err = survey.Versions(ctx, resource)
+		}
+		return len(served) > 0, nil
+	})
+	if waited != nil && err == nil {
+		err = fmt.Errorf("it has the CRD %[1]s, but has not served it within %[2]s; see `kubectl describe crd %[1]s`", crd.GetName(), establishTime)
+	}
+	return served, err
 }
 
 // checkRights asks beforehand whether the user may make the manifests, so that a

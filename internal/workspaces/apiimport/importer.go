@@ -60,6 +60,9 @@ func (i Importer) Ensure(ctx context.Context, inCluster, inWorkspace []apis.API)
 		return Outcome{}, errors.New("its CRD is being deleted")
 	}
 	definition, err := i.Catalog.Define(ctx, inCluster, marks.Annotation(existing, marks.ImportedVersion))
+	if err == nil {
+		definition, err = i.withoutStuckPlaceholders(ctx, inCluster[0].Resource.GroupResource(), definition)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -24,7 +24,7 @@ type component struct {
 }
 
 // structural returns a kind's schema in the form that a CRD needs: with no
-// references, and checking little but types, since the cluster does the rest.
+// references, and checking only types and enums.
 func (d *document) structural(kind schema.GroupVersionKind) (*props, error) {
 	for name, c := range d.Components.Schemas {
 		if !slices.Contains(c.Kinds, kind) {
@@ -34,6 +34,12 @@ func (d *document) structural(kind schema.GroupVersionKind) (*props, error) {
 		// The server describes these itself, and allows no more than this.
 		root.Properties["metadata"] = props{Type: "object"}
 		requireOnlyKeys(&root, nil)
+		for name, property := range root.Properties {
+			if !slices.Contains([]string{"apiVersion", "kind", "metadata", "status"}, name) {
+				allowNulls(&property)
+				root.Properties[name] = property
+			}
+		}
 		if status, ok := root.Properties["status"]; ok {
 			relax(&status)
 			root.Properties["status"] = status
@@ -47,8 +53,7 @@ func anything(description string) props {
 	return props{Description: description, XPreserveUnknownFields: new(true)}
 }
 
-// convert copies only what is structural. Enums stay behind, since the cluster
-// takes "" for any of them, and so do defaults, most of which are Go's zeros.
+// convert copies what is structural, and enums. Defaults stay behind, as most are Go's zeros.
 // within names the components that are being expanded.
 func (d *document) convert(in props, within []string) props {
 	if len(in.AllOf) == 1 && in.AllOf[0].Ref != nil {
@@ -70,6 +75,8 @@ func (d *document) convert(in props, within []string) props {
 		return props{Description: in.Description, XIntOrString: true}
 	case in.Type == "":
 		return anything(in.Description)
+	case in.Type == "string" && len(in.Enum) > 0:
+		out.AnyOf = []props{{Enum: in.Enum}, {Pattern: "^$|" + variable}} // to the cluster, "" is no value
 	case in.Type == "array":
 		d.convertList(in, &out, within)
 	case len(in.Properties) > 0:
@@ -84,6 +91,9 @@ func (d *document) convert(in props, within []string) props {
 	}
 	return out
 }
+
+// variable matches a string whose value is known only once the variables plugin has run.
+const variable = `[$][{]`
 
 // quantityPattern applies to strings only. A quantity may also be any number,
 // which int-or-string would refuse, as in "cpu: 0.5".
@@ -156,10 +166,30 @@ func requireOnlyKeys(p *props, keys []string) {
 	}
 }
 
+// allowNulls lets a field be null, as a typed server does: charts render `env:` with nothing
+// after it. A CRD allows no null for the items of a set or a keyed list, or for their keys.
+func allowNulls(p *props) {
+	p.Nullable = true
+	for name, property := range p.Properties {
+		allowNulls(&property)
+		p.Properties[name] = property
+	}
+	if p.AdditionalProperties != nil {
+		allowNulls(p.AdditionalProperties.Schema)
+	}
+	if p.Items != nil {
+		allowNulls(p.Items.Schema)
+		p.Items.Schema.Nullable = p.XListType == nil
+		for _, key := range p.XListMapKeys {
+			edit(p, []string{key}, func(p *props) { p.Nullable = false })
+		}
+	}
+}
+
 // relax removes all demands from a status. The cluster has checked it, and may
 // leave out, or repeat, what its own schema says that it does not.
 func relax(p *props) {
-	p.Required = nil
+	p.Required, p.AnyOf = nil, nil
 	for name, property := range p.Properties {
 		property.Default = nil
 		relax(&property)

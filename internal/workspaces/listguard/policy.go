@@ -21,7 +21,11 @@ type Kind struct {
 	lists    []keyedList
 }
 
-type keyedList struct{ path, keys []string }
+type keyedList struct {
+	path, keys []string
+	// defaults are the JSON values that the schema gives to an item's other fields.
+	defaults map[string]string
+}
 
 // KindOf finds the outermost keyed lists in a CRD's schema.
 func KindOf(crd *apiextensionsv1.CustomResourceDefinition) Kind {
@@ -29,7 +33,13 @@ func KindOf(crd *apiextensionsv1.CustomResourceDefinition) Kind {
 	var find func(p apiextensionsv1.JSONSchemaProps, path []string)
 	find = func(p apiextensionsv1.JSONSchemaProps, path []string) {
 		if len(p.XListMapKeys) > 0 {
-			kind.lists = append(kind.lists, keyedList{path, p.XListMapKeys})
+			list := keyedList{path, p.XListMapKeys, map[string]string{}}
+			for name, field := range p.Items.Schema.Properties {
+				if field.Default != nil && !slices.Contains(list.keys, name) {
+					list.defaults[name] = string(field.Default.Raw)
+				}
+			}
+			kind.lists = append(kind.lists, list)
 		}
 		for _, name := range slices.Sorted(maps.Keys(p.Properties)) {
 			if name != "metadata" {
@@ -82,7 +92,8 @@ func policySpec(guarded []Kind) admissionv1.ValidatingAdmissionPolicySpec {
 			seen[expression] = true
 			spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: ofUpdates(expression), Message: fmt.Sprintf(
 				"this write could lose data in %s, since this kcp replaces lists instead of merging them; "+
-					"use `kubectl apply --server-side --force-conflicts` (Helm: --server-side=true; Argo CD: ServerSideApply=true)", strings.Join(path, "."))})
+					"use `kubectl apply --server-side --force-conflicts` (Helm 4: --server-side=true; Argo CD: ServerSideApply=true), "+
+					"or go through wsync's gateway, as Helm 3 must", strings.Join(path, "."))})
 		}
 	}
 	for _, path := range [][]string{{"metadata", "finalizers"}, {"metadata", "ownerReferences"}} {
@@ -112,7 +123,14 @@ func optional(root string, path []string) string {
 	return "dyn(" + root + ")[?'" + strings.Join(path, "'][?'") + "']"
 }
 
-func items(root string, path []string) string { return "dyn(" + optional(root, path) + ".orValue([]))" }
+// isSet holds unless the value at path is absent or null.
+func isSet(root string, path []string) string {
+	return "(" + optional(root, path) + ".orValue(null) != null)"
+}
+
+func items(root string, path []string) string {
+	return "dyn(" + isSet(root, path) + " ? " + optional(root, path) + ".value() : [])"
+}
 
 // swapsNothing holds if a list only grows or only shrinks. A patch that adds an
 // item carries just that one, and so would seem to swap it for the others.
@@ -121,16 +139,19 @@ func swapsNothing(path []string) string {
 }
 
 // losesNothing holds if each old item is still there with all of its fields. Only
-// scalars may differ: a changed list or map may be a mere fragment. A list that is
-// gone altogether was removed on purpose.
+// scalars may differ: a changed list or map may be a mere fragment. None may change to its
+// default, as a lost one does. A list that is gone altogether was removed on purpose.
 func (l keyedList) losesNothing() string {
-	var sameKey []string
+	var kept []string
 	for _, key := range l.keys {
-		sameKey = append(sameKey, fmt.Sprintf("n[?'%s'] == o[?'%[1]s']", key))
+		kept = append(kept, fmt.Sprintf("n[?'%s'] == o[?'%[1]s']", key))
 	}
-	return fmt.Sprintf("!%s.hasValue() || %s.all(o, %[1]s.value().exists(n, %[3]s && "+
-		"o.all(f, f in n && (n[f] == o[f] || type(o[f]) != list && type(o[f]) != map))))",
-		optional("object", l.path), items("oldObject", l.path), strings.Join(sameKey, " && "))
+	for _, name := range slices.Sorted(maps.Keys(l.defaults)) {
+		kept = append(kept, fmt.Sprintf("(n[?'%s'] != optional.of(dyn(%s)) || o[?'%[1]s'].orValue(%[2]s) == %[2]s)", name, l.defaults[name]))
+	}
+	return fmt.Sprintf("!%s || %s.all(o, %s.exists(n, %s && "+
+		"o.all(f, o[f] == null || f in n && (n[f] == o[f] || type(o[f]) != list && type(o[f]) != map))))",
+		isSet("object", l.path), items("oldObject", l.path), items("object", l.path), strings.Join(kept, " && "))
 }
 
 // ignoresNoRemoval covers items that are only a key, such as pull secrets. The
