@@ -188,7 +188,7 @@ func TestInstallGivesJustEnoughRights(t *testing.T) {
 	in.bind()
 	in.playAgent("--leader-elect=true")
 	in.awaitWebhook()
-	for _, right := range []string{"list " + unlisted.name(), "list nodes", "create clusterroles", "list leases", "patch mutatingwebhookconfigurations/other"} {
+	for _, right := range []string{"list " + unlisted.name(), "patch nodes", "create persistentvolumes", "create clusterroles", "list leases", "patch mutatingwebhookconfigurations/other"} {
 		answer, _ := in.c.Kubectl(t.Context(), "", append([]string{"auth", "can-i", "--as", agentUser, "-n", in.c.namespace}, strings.Fields(right)...)...)
 		contains(t, right+": "+answer, ": no")
 	}
