@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -28,10 +30,13 @@ var (
 // noOffers is the part of a binding's spec that shows nothing, and so imports no API.
 const noOffers = "offers: {storageClasses: [], ingressClasses: [], priorityClasses: [], runtimeClasses: [], persistentVolumes: None, nodes: None}"
 
-// showsOthersOffer reports whether a write shows what any test may change at any time on the shared cluster.
+// showsOthersOffer reports whether a write shows, or warns of, what any test may change at any time on the shared servers.
 func (tn *tenant) showsOthersOffer(e audit.Event) bool {
-	return strings.HasSuffix(e.User, tn.name) && !strings.Contains(e.Name, tn.name) &&
-		slices.ContainsFunc(offeredKinds, func(r resource) bool { return r.Resource == e.Resource })
+	var event corev1.Event
+	if e.Resource == "events" && json.Unmarshal(e.Request, &event) == nil && event.InvolvedObject.Namespace == "" {
+		return slices.Contains([]string{"ReadOnly", "ResourceNotListed"}, event.Reason) && !strings.Contains(event.InvolvedObject.Name, tn.name)
+	}
+	return !strings.Contains(e.Name, tn.name) && slices.ContainsFunc(offeredKinds, func(r resource) bool { return r.Resource == e.Resource })
 }
 
 func (tn *tenant) shows() expectation { return is(`.metadata.labels.wsync\.dev/mirror`, tn.name) }
@@ -109,7 +114,7 @@ func testOffers(t *testing.T, s setup, onKCP bool) {
 	tn.awaitPutBack("testbed", "edited")
 	tn.awaitPutBack(name, "edited")
 	tn.awaitPutBack(name+"-own", "deleted")
-	w.get(offeredNodes, "testbed", is(".spec.unschedulable", ""))
+	w.get(offeredNodes, "testbed", isNot(".spec.unschedulable", "true"))
 	w.await(offeredVolumes, name+"-own", replaced(deleted), is(".status.phase", "Bound"))
 	c.get(offeredNodes, "testbed", is(".spec.unschedulable", ""))
 	c.get(offeredIngress, name, is(".metadata.labels", ""))
@@ -126,6 +131,7 @@ func testOffers(t *testing.T, s setup, onKCP bool) {
 	// A class that is made again with another immutable field, and a name that the tenant has.
 	own := named(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NAME-taken}, provisioner: example.com/mine}`)
 	w.apply(own)
+	w.in("default").awaitWarning(name+"-taken", "ResourceNotListed", "does not list storageclasses")
 	c.apply(strings.Replace(own, "mine", "admins", 1))
 	tn.whileDown(func() {
 		c.delete(offeredStorage, name+"-io")

@@ -28,6 +28,8 @@ type Kind struct {
 	admitted []string
 	// defaultMarks make a class the default, and are like admitted. The first is the one to write.
 	defaultMarks []defaultMark
+	// native starts the names of those that every API server makes for itself.
+	native string
 	// complete adds what a workspace requires in place of what is hidden.
 	complete func(body fields.Map, in Input, onKCP bool)
 	// rule reads from a binding's settings which objects are shown.
@@ -57,6 +59,8 @@ var (
 	pvcsOfVolume = &User{Resource: kinds.Claims, Path: []string{"spec", "volumeName"}, Claim: []string{"spec", "claimRef", "uid"}}
 )
 
+const systemPriority = "system-"
+
 func v1(group, resource string) schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: group, Version: "v1", Resource: resource}
 }
@@ -80,6 +84,7 @@ var table = []*Kind{
 		Resource:     v1("scheduling.k8s.io", "priorityclasses"),
 		shown:        []string{"value", "preemptionPolicy", "description"},
 		defaultMarks: []defaultMark{{[]string{"globalDefault"}, true}},
+		native:       systemPriority,
 		rule:         settings.priorityRule,
 	},
 	{

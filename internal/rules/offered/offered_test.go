@@ -80,6 +80,23 @@ func TestWhatIsLimitedToUseOrToKCP(t *testing.T) {
 	}
 }
 
+func TestWhichObjectsInTheWorkspaceAreUnlisted(t *testing.T) {
+	for _, c := range []struct {
+		spec, metadata string
+		want           bool
+	}{
+		{"", "name: high", true},
+		{"", "name: system-node-critical", false},
+		{"", "name: high, annotations: {wsync.dev/mirror: west//high}", false},
+		{"", "name: clone, annotations: {wsync.dev/mirror: east//high}", true},
+		{"resources: [priorityclasses.scheduling.k8s.io]", "name: high", false},
+	} {
+		if got := termsOf(t, "priorityclasses", c.spec, false).Unlisted(object(t, "metadata: {"+c.metadata+"}")); got != c.want {
+			t.Errorf("{%s} under {%s}: unlisted: %t", c.metadata, c.spec, got)
+		}
+	}
+}
+
 func TestShow(t *testing.T) {
 	const (
 		class = `metadata: {name: a, labels: {owner: infra}, annotations: {storageclass.beta.kubernetes.io/is-default-class: "true", note: x}},

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
@@ -18,6 +21,7 @@ type Terms struct {
 	rule
 	target string
 	onKCP  bool
+	listed bool
 }
 
 // rule picks a kind's objects, and names them. The zero value shows all, under their own names.
@@ -41,8 +45,9 @@ type rule struct {
 func For(binding *v1alpha1.WorkspaceBinding, onKCP bool) (all []*Terms) {
 	s := readSettings(binding)
 	for _, kind := range table {
-		if kind.Name == "" || onKCP && slices.Contains(render.ResourceNames(binding), kind.Resource.GroupResource().String()) {
-			terms := &Terms{Kind: kind, rule: kind.rule(s), target: binding.Spec.SyncTarget, onKCP: onKCP}
+		listed := slices.Contains(render.ResourceNames(binding), kind.Resource.GroupResource().String())
+		if kind.Name == "" || onKCP && listed {
+			terms := &Terms{Kind: kind, rule: kind.rule(s), target: binding.Spec.SyncTarget, onKCP: onKCP, listed: listed}
 			terms.Off = terms.Off || terms.patterns != nil && len(terms.patterns) == 0
 			all = append(all, terms)
 		}
@@ -64,6 +69,16 @@ func (t *Terms) Names(source string) []string {
 	names := append(slices.Collect(maps.Keys(t.aliases)), source)
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" || t.SourceName(name) != source })
+}
+
+// Concerns reports whether an object in the workspace is this target's, or is Unlisted.
+func (t *Terms) Concerns(obj *unstructured.Unstructured) bool {
+	return Covers(t.Resource.GroupResource(), obj.GetNamespace(), obj.GetName()) && marks.MirrorTarget(obj) == t.target || t.Unlisted(obj)
+}
+
+// Unlisted reports whether an object in the workspace, which may be nil, is one that the tenant has made and that does not sync.
+func (t *Terms) Unlisted(obj *unstructured.Unstructured) bool {
+	return obj != nil && !t.Off && !t.listed && !marks.IsMirror(obj) && (t.native == "" || !strings.HasPrefix(obj.GetName(), t.native))
 }
 
 // settings are a binding's offers, and what its plugins do to the names of classes.
@@ -103,7 +118,7 @@ func (s scheduling) rule(class string, patterns []string) rule {
 func (s settings) priorityRule() rule {
 	r := s.scheduling.rule(s.scheduling.PriorityClassName, s.PriorityClasses)
 	if !s.confine.AllowSystemPriority {
-		r.refused = "system-"
+		r.refused = systemPriority
 	}
 	return r
 }

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/offers"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
-	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
-	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/wake"
 )
 
 // This file starts what a binding is ready without: showing what the cluster offers, and
@@ -71,8 +71,9 @@ func (e *Engine) startOffers(ctx context.Context) error {
 	found, err := e.surveyor.Offers(ctx, e.offered)
 	for _, offer := range found {
 		if !e.offers.Started(offer.Terms) {
-			e.offers.Start(e.view.WatchOffer(ctx, offer.Terms, offerRoutes{e}), offer.Shown)
+			e.offers.Start(e.view.WatchOffer(ctx, offer.Terms, offerRoutes{e.offers, e.offerFailing}))
 		}
+		e.offers.Found(offer.Terms, offer.Names)
 	}
 	return err
 }
@@ -92,10 +93,9 @@ func (e *Engine) optionalSettled() bool {
 	return err == nil && e.optionalTried.Load() && e.offers.Settled(reader)
 }
 
-type offerRoutes struct{ *Engine }
-
-func (e offerRoutes) SourceChanged(offer *view.Offer, event informer.Event) {
-	e.offers.SourceChanged(offer, event)
+type offerRoutes struct {
+	*offers.Reconciler
+	failing wake.Signal
 }
 
-func (e offerRoutes) Failing() { e.offerFailing.Raise() }
+func (r offerRoutes) Failing() { r.failing.Raise() }

@@ -12,7 +12,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/apis"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/offered"
-	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
 	"github.com/wsync-dev/wsync/internal/workspaces/guards"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
@@ -22,8 +21,8 @@ import (
 // Offer is a kind that can be shown.
 type Offer struct {
 	*offered.Terms
-	// Shown are the names that the workspace has from this target.
-	Shown []string
+	// Names are those of the workspace's objects that concern this target.
+	Names []string
 }
 
 // Offers returns the kinds that both sides serve and allow, once it has imported those that kcp
@@ -54,9 +53,9 @@ func (s *Surveyor) Offers(ctx context.Context, all []*offered.Terms) (found []Of
 		s.awaitServed(ctx, workspace, written)
 	}
 	for _, terms := range usable {
-		shown, err := s.shown(ctx, terms)
+		names, err := s.namesInWorkspace(ctx, terms)
 		if failures = append(failures, err); err == nil {
-			found = append(found, Offer{terms, shown})
+			found = append(found, Offer{terms, names})
 		}
 	}
 	return found, errors.Join(failures...)
@@ -128,14 +127,14 @@ func (s *Surveyor) prepareOffer(ctx context.Context, workspace *apis.Survey, ter
 	return outcome.Wrote || serves(inWorkspace, terms), outcome.Wrote, explainRefusal(ctx, s.env.Workspace, "workspace", err, "patch", crd)
 }
 
-func (s *Surveyor) shown(ctx context.Context, terms *offered.Terms) (names []string, err error) {
+func (s *Surveyor) namesInWorkspace(ctx context.Context, terms *offered.Terms) (names []string, err error) {
 	ref := kube.Ref{Resource: terms.Resource, Namespace: terms.Namespace}
-	list, err := s.env.Workspace.Metadata.List(ctx, ref, metav1.ListOptions{LabelSelector: marks.Mirror + "=" + s.env.Target()})
+	list, err := s.env.Workspace.Metadata.List(ctx, ref, metav1.ListOptions{})
 	if err != nil {
 		return nil, explainRefusal(ctx, s.env.Workspace, "workspace", err, "list", ref)
 	}
-	for _, obj := range list.Items {
-		if offered.Covers(terms.Resource.GroupResource(), obj.GetNamespace(), obj.GetName()) {
+	for i := range list.Items {
+		if obj := &list.Items[i]; terms.Concerns(obj) {
 			names = append(names, obj.GetName())
 		}
 	}

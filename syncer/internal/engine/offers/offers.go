@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
@@ -58,12 +59,28 @@ func (r *Reconciler) Started(terms *offered.Terms) bool {
 	return r.offer(terms.Resource.GroupResource()) != nil
 }
 
-// Start takes up a kind. shown are the names that the workspace has from this target already.
-func (r *Reconciler) Start(offer *view.Offer, shown []string) {
+// Start takes up a kind.
+func (r *Reconciler) Start(offer *view.Offer) {
 	resource := offer.Resource.GroupResource()
 	r.started.Store(resource, offer)
-	for _, name := range append(shown, r.users.names(resource)...) {
+	for _, name := range r.users.names(resource) {
 		r.AddBacklog(key{resource, name})
+	}
+}
+
+// Found queues the names that a list of the workspace has shown, for a kind that has started.
+func (r *Reconciler) Found(terms *offered.Terms, names []string) {
+	if resource := terms.Resource.GroupResource(); !r.offer(resource).Watched() {
+		for _, name := range names {
+			r.AddBacklog(key{resource, name})
+		}
+	}
+}
+
+// ShownChanged queues an object that the workspace has, which no source or user may lead to.
+func (r *Reconciler) ShownChanged(offer *view.Offer, event informer.Event) {
+	if event.New != nil && offer.Concerns(event.New) {
+		r.Enqueue(key{offer.Resource.GroupResource(), event.New.GetName()}, event.Backlog)
 	}
 }
 
@@ -109,6 +126,9 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, k key) (r
 	w := writer{pass: p, offer: offer, memo: r.memos.Get(p.Key)}
 	err = w.step(ctx, current, desired)
 	r.memos.Set(p.Key, w.memo)
+	if desired == nil && offer.Unlisted(current) && events.WarnUnlisted(ctx, p.Workspace, p.Target(), k.resource, current) != nil {
+		p.Retry()
+	}
 	if desired == nil && !w.owns(current) && !r.users.has(k) {
 		return reconcile.Gone, err
 	}

@@ -4,7 +4,6 @@ package unlisted
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
@@ -39,8 +38,7 @@ func (r *Reconciler) Changed(resource *view.Unlisted, event informer.Event) {
 	}
 }
 
-// warn leaves the binding's report alone, since the admin has chosen the list. It does not
-// renew an Event that is still there.
+// warn leaves the binding's report alone, since the admin has chosen the list.
 func warn(ctx context.Context, p *reconcile.Pass, k key) (reconcile.Result, error) {
 	objects, err := p.Unlisted(k.resource)
 	if err != nil {
@@ -53,13 +51,7 @@ func warn(ctx context.Context, p *reconcile.Pass, k key) (reconcile.Result, erro
 	if serves, err := p.Serves(k.namespace); !serves {
 		return reconcile.Done, err
 	}
-	ref := events.Ref(obj, p.Target(), events.Unlisted)
-	if _, err = p.Workspace.Get(ctx, ref); kube.IsGone(err, ref.Name) {
-		err = events.Warn(ctx, p.Workspace, p.Target(), obj, events.Unlisted, fmt.Sprintf(
-			"it has no effect on target %q, whose binding does not list %s; the cluster's admin can add that with `wsync bind %s --resources %[2]s`",
-			p.Target(), p.Key.Resource, p.Binding.Name))
-	}
-	if err != nil {
+	if err := events.WarnUnlisted(ctx, p.Workspace, p.Target(), p.Key.Resource, obj); err != nil {
 		p.Log.Debug("cannot write an Event", append(p.LogKey(), "cause", err)...)
 		p.Retry()
 	}

@@ -25,6 +25,8 @@ type Offer struct {
 // OfferRoutes hears of changes to an offer's caches. Its methods must not block.
 type OfferRoutes interface {
 	SourceChanged(*Offer, informer.Event)
+	// ShownChanged is for the workspace's objects, while those are watched for the offer.
+	ShownChanged(*Offer, informer.Event)
 	// Failing is called when a cache cannot be kept current.
 	Failing()
 }
@@ -56,11 +58,14 @@ func (v *View) WatchOffer(ctx context.Context, terms *offered.Terms, routes Offe
 		case <-wanted:
 		}
 		if schedule.Woke(ctx, terms.Resource.Resource) {
-			v.follow(ctx, o.shown, handlers{health: health(o.shown)})
+			v.follow(ctx, o.shown, handlers{health: health(o.shown), route: func(change Change) { routes.ShownChanged(o, change.Event) }})
 		}
 	})
 	return o
 }
+
+// Watched reports whether ShownChanged will tell of all that the workspace has.
+func (o *Offer) Watched() bool { return o.wanted.Load() }
 
 // Offered returns the cluster's objects of a kind, as trimmed by its row.
 func (r *Reader) Offered(o *Offer) (Objects, error) { return r.optional(o.sources) }
