@@ -232,7 +232,8 @@ func (c *Client) PatchMetadata(ctx context.Context, resource schema.GroupVersion
 // was read, and cannot touch another field. Pass "status" if the kind has that
 // subresource.
 func (c *Client) ReplaceStatus(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, status any, subresource ...string) (*unstructured.Unstructured, error) {
-	return c.Replace(ctx, resource, obj, "/status", status, subresource...)
+	stored, err := c.Replace(ctx, resource, obj, "/status", status, subresource...)
+	return stored, c.confirmGone(ctx, resource, obj, err)
 }
 
 // Replace sets the field at a JSON pointer, unless obj has changed since it was read.

@@ -68,14 +68,14 @@ func (c *Client) remove(ctx context.Context, resource schema.GroupVersionResourc
 	if err != nil {
 		return c.confirmGone(ctx, resource, obj, err)
 	}
-	return readDeletion(reply)
+	return readSuccess(reply)
 }
 
-// readDeletion accepts what a server answers: the object, or a status of success.
-func readDeletion(reply []byte) error {
+// readSuccess accepts what a server answers: the object, or a status of success.
+func readSuccess(reply []byte) error {
 	decoded, err := jsonstream.Decode(reply)
 	if err != nil {
-		return fmt.Errorf("the reply to a deletion is not an object: %w", err)
+		return fmt.Errorf("the reply is not an object: %w", err)
 	}
 	if content, _ := decoded.(fields.Map); fields.String(content, "kind") == "Status" && fields.String(content, "status") == metav1.StatusSuccess {
 		return nil
@@ -102,15 +102,17 @@ func (c *Client) confirmGone(ctx context.Context, resource schema.GroupVersionRe
 	return err
 }
 
-// IsGone reports whether err says that the named object does not exist. Delete and
-// PatchMetadata say so only if the server has vouched for it.
+// IsGone reports whether err says that the named object does not exist. Delete,
+// PatchMetadata and ReplaceStatus say so only if the server has vouched for it.
 func IsGone(err error, name string) bool {
 	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return false
-	}
-	s := status.Status()
-	return s.Code == http.StatusNotFound && s.Details != nil && s.Details.Name == name && !apierrors.IsUnexpectedServerError(err)
+	return errors.As(err, &status) && status.Status().Code == http.StatusNotFound && IsAbout(err, name)
+}
+
+// IsAbout reports whether err is a server's own, and names that object.
+func IsAbout(err error, name string) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Name == name && !apierrors.IsUnexpectedServerError(err)
 }
 
 // RemoveFinalizer takes a finalizer off obj, unless obj has changed since it was

@@ -159,7 +159,7 @@ func TestAutoscalerIsYieldedTo(t *testing.T) {
 	writes := tn.watchWrites()
 	// With no metrics, an autoscaler still enforces its minimum.
 	tn.w.apply("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 4, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}")
-	tn.w.await(deployments, "web", is(".status.readyReplicas", "4"), is(".spec.replicas", "2"), observed)
+	tn.w.await(deployments, "web", is(".status.readyReplicas", "4"), is(".spec.replicas", "4"), observed)
 	tn.w.kubectl("set", "image", "deployment/web", "main=app:2")
 	tn.c.await(deployments, "web", is(".spec.template.spec.containers[0].image", "app:2"), is(".spec.replicas", "4"))
 	for _, write := range writes().Where(on(deployments, "web")) {
@@ -168,7 +168,8 @@ func TestAutoscalerIsYieldedTo(t *testing.T) {
 		}
 	}
 	tn.w.delete(autoscalers, "web")
-	tn.c.await(deployments, "web", is(".spec.replicas", "2"))
+	tn.c.await(deployments, "web", is(`.metadata.annotations.wsync\.dev/autoscaled-from`, ""), is(".spec.replicas", "4"))
+	tn.w.get(deployments, "web", is(".spec.replicas", "4"), is(`.metadata.annotations.wsync\.dev/filled`, ""))
 }
 
 func TestBoundClaimGrowsAndIsNeverRemade(t *testing.T) {
@@ -180,7 +181,7 @@ func TestBoundClaimGrowsAndIsNeverRemade(t *testing.T) {
   capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: example.com, volumeHandle: x}}}`, tn.name))
 	manifest := withSpec(claim("data"), "storageClassName: "+tn.name)
 	tn.w.apply(manifest)
-	tn.w.await(claims, "data", is(".status.phase", "Bound"), is(".spec.volumeName", ""))
+	tn.w.await(claims, "data", is(".status.phase", "Bound"), is(".spec.volumeName", tn.name))
 	bound := tn.c.get(claims, "data")
 	tn.w.patch(claims, "data", "spec: {resources: {requests: {storage: 2Gi}}}")
 	tn.c.await(claims, "data", untouched(bound), is(".spec.resources.requests.storage", "2Gi"), is(".spec.volumeName", tn.name))

@@ -77,7 +77,7 @@ func TestCommandsReachAJobsOwnPod(t *testing.T) {
 	tn.w.apply(
 		withSpec(job("clone", "hold"), "selector: "+field(migrate, ".spec.selector")),
 		strings.Replace(withSpec(job("manual", "hold"), "manualSelector: true, selector: "+chosen), "{annotations:", "{labels: {app: manual}, annotations:", 1),
-		"{apiVersion: v1, kind: ReplicationController, metadata: {name: old}, spec: {template: {metadata: {labels: {app: old}}, spec: {"+oneContainer+"}}}}",
+		"{apiVersion: v1, kind: ReplicationController, metadata: {name: old}, spec: {template: {metadata: {labels: {app: old, tier: back}}, spec: {"+oneContainer+"}}}}",
 	)
 	tn.w.kubectl("replace", "-f", writeFile(t, "# YAML\n"+job("migrate", "hold")))
 	for _, name := range []string{"clone", "migrate"} {
@@ -85,7 +85,7 @@ func TestCommandsReachAJobsOwnPod(t *testing.T) {
 		awaitPod(name)
 		reaches("job/"+name, name+"-")
 	}
-	tn.w.await(controllers, "old", is(".spec.selector", `{"app":"old"}`), observed, is(".status.availableReplicas", "1"))
+	tn.w.await(controllers, "old", is(".spec.selector", `{"app":"old","tier":"back"}`), observed, is(".status.availableReplicas", "1"))
 	tn.w.awaitOne(pods, "app=old", is(".status.phase", "Running"))
 	reaches("rc/old", "old-")
 	tn.w.await(jobs, "manual", is(".status.ready", "1"), is(".spec.selector", chosen))
@@ -96,9 +96,9 @@ func TestCommandsReachAJobsOwnPod(t *testing.T) {
 	for what, err := range map[string]error{
 		"another Job's selector": setSelector("job/clone", own),
 		"no selector":            setSelector("job/migrate", `{"op": "remove", "path": "/spec/selector"}`),
-		"another field as well":  setSelector("job/migrate", own+`, {"op": "add", "path": "/spec/suspend", "value": true}`),
+		"another field as well":  setSelector("job/migrate", own+`, {"op": "add", "path": "/spec/activeDeadlineSeconds", "value": 1}`),
 		"a manual selector":      setSelector("job/manual", selector(uidSelector(string(tn.w.get(jobs, "manual").GetUID())))),
-		"a controller's":         setSelector("rc/old", selector(`{"app": "manual"}`)),
+		"a controller's":         setSelector("rc/old", selector(`{"app": "old"}`)),
 	} {
 		if !fenced(err) {
 			t.Errorf("%s: got %v, want the policy's refusal", what, err)

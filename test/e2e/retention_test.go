@@ -117,7 +117,8 @@ func TestOnlyTheTenantsScaleDownDeletesClaims(t *testing.T) {
 		tn.c.await(statefulSets, "auto", is(".metadata.labels.edited", "once"))
 		tn.c.get(statefulSets, "auto", is(".spec.replicas", "3"))
 		tn.expectKept(pvcs...)
-		tn.w.awaitWarning("auto", "ReplicasKept", "until spec.replicas changes")
+		tn.w.await(statefulSets, "auto", is(".spec.replicas", "3"), is(`.metadata.annotations.wsync\.dev/filled`, ""), observed)
+		tn.c.await(statefulSets, "auto", is(`.metadata.annotations.wsync\.dev/autoscaled-from`, ""))
 
 		tn.w.patch(statefulSets, "auto", "spec: {replicas: 2}")
 		tn.c.awaitGone(claims, "data-auto-2")

@@ -80,16 +80,20 @@ func TestDrainWaitsForARunOfALateResource(t *testing.T) {
 
 func TestRestoreHoldsEveryWrite(t *testing.T) {
 	newer := world.In(world.Main, history.Claims, "newer")
+	isNew := func(w *world.World) bool { return hasValue("new")(w.East.Copy(settings).Unstructured()) == nil }
 	scenario{
 		given: func(w *world.World) { w.Apply(settings, world.ConfigMap("old")) },
 		when: func(w *world.World) {
 			backup := w.BackUp()
 			w.Apply(settings, world.ConfigMap("new"))
 			w.Apply(newer, world.Claim())
-			w.Await("the newer claim's copy", func() bool { return w.East.Copy(newer) != nil })
+			w.Await("the newer state in the cluster", func() bool { return w.East.Copy(newer) != nil && isNew(w) })
 			w.Restore(backup, func() {
 				if w.Advance(10 * time.Second); !w.East.Copy(newer).Live() {
 					w.Failf("a restore has cost a claim before the admin's release")
+				}
+				if !isNew(w) {
+					w.Failf("a restore has rolled a copy back before the admin's release")
 				}
 			})
 		},

@@ -162,3 +162,50 @@ func TestPrunedJobStillCounts(t *testing.T) {
 		s.cluster.get(after(seed), hasValue("1"))
 	})
 }
+
+func TestStaleCopyTakesNoRunsStartBack(t *testing.T) {
+	runScript(t, func(s script) {
+		late := inMain(apiserver.Jobs, "late")
+		s.East.RefusePods()
+		s.Apply(late, world.Job("succeed"))
+		s.cluster.await(late)
+		s.pause()
+		s.inject(history.Cluster, network.Late, func(r apiserver.Request) bool { return r.Resource == apiserver.Jobs && r.IsWatch() })
+		// As after a live read, of which the watch has yet to tell.
+		started := fields.Map{"active": int64(1)}
+		s.cluster.patch(late, world.Annotated(nil, "example.com/news", "true"))
+		_, err := s.Tenant.SetStatus(late, started)
+		s.workspace.check(err)
+		s.pause()
+		s.workspace.get(late, isActive)
+	})
+}
+
+func TestDeletedRunGoesDespiteAStalledWatchOfItsOriginal(t *testing.T) {
+	runScript(t, func(s script) {
+		held := inMain(apiserver.Jobs, "held")
+		s.Apply(held, world.Job(kubelet.Hold))
+		s.workspace.await(held, isActive)
+		s.inject(history.Workspace, network.Late, func(r apiserver.Request) bool { return r.Resource == apiserver.Jobs && r.IsWatch() })
+		s.workspace.delete(held)
+		s.finish(world.Main)
+		s.cluster.await(held, isComplete)
+		s.cluster.delete(held)
+		s.cluster.awaitGone(held)
+	})
+}
+
+func TestFinishedJobExpiresAfterItsNamespaceHasMoved(t *testing.T) {
+	runScript(t, func(s script) {
+		expiring := world.In(world.Moving, apiserver.Jobs, "expiring")
+		s.West.Configure(fields.Map{"resources": []any{"configmaps", "jobs.batch"}})
+		s.West.Agent.Start()
+		s.Apply(expiring, apiserver.Merge(world.Job("succeed"), fields.Map{"spec": fields.Map{"ttlSecondsAfterFinished": int64(100)}}))
+		s.workspace.await(expiring, isComplete)
+		s.Drain()
+		s.EndDrain()
+		s.cluster.awaitGone(expiring)
+		s.workspace.get(expiring)
+		s.workspace.awaitGone(expiring)
+	})
+}

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,9 +52,13 @@ func disturbances(request int, write bool) []disturbance {
 func (s scenario) run(t *testing.T) {
 	stride, only := setting(t, "WSYNC_STRIDE", 1000), os.Getenv("WSYNC_FAULT")
 	for _, seed := range seeds(t) {
-		for i, d := range s.play(t, seed, disturbance{}, only != "" && only != "none") {
+		possible := s.play(t, seed, disturbance{}, only != "" && only != "none")
+		if only != "" && only != "none" && !slices.ContainsFunc(possible, func(d disturbance) bool { return d.String() == only }) {
+			t.Errorf("seed %d has no fault %q", seed, only)
+		}
+		for i, d := range possible {
 			// Neighbouring seeds try different ones.
-			if only == d.String() || only == "" && (i+seed*37)%stride == 0 {
+			if only == d.String() || only == "" && (i+seed*37)%min(stride, len(possible)) == 0 {
 				s.play(t, seed, d, false)
 			}
 		}

@@ -80,6 +80,7 @@ func (c *Contents) add(obj *unstructured.Unstructured, resource schema.GroupReso
 	case marks.Label(obj, marks.Binding) == binding && agentsOwn(obj, resource):
 	case marks.Label(obj, marks.Binding) == binding && slices.Contains(addresses, resource.String()):
 	case marks.Annotation(obj, marks.Original) != "" && slices.Contains(revisions, resource.String()):
+	case resource == kinds.Pods && marks.Label(obj, marks.Workspace) == binding && marks.Annotation(obj, marks.Admitted) == "" && fromWorkload(obj):
 	default:
 		c.Foreign = append(c.Foreign, name)
 	}
@@ -91,6 +92,12 @@ var (
 	addresses = []string{"endpoints", "endpointslices.discovery.k8s.io"}
 	revisions = []string{"replicasets.apps", "controllerrevisions.apps"}
 )
+
+// fromWorkload reports whether an orphan has the labels of a copy's template. The first release's
+// webhook gave anybody's pod such labels, but named no workload in those of a bare one.
+func fromWorkload(pod *unstructured.Unstructured) bool {
+	return slices.Contains([]string{"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob"}, marks.Label(pod, marks.OwnerKind))
+}
 
 // agentsOwn tells the tokens, the CA, the templates and the grant of gainSight from
 // other objects that have the binding's label.

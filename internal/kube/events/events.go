@@ -25,6 +25,7 @@ const (
 	NameTaken      = "NameTaken"
 	Unavailable    = "ResourceUnavailable"
 	RunLost        = "RunLost"
+	Contested      = "Contested"
 	Failed         = "SyncFailed"
 )
 
@@ -33,11 +34,12 @@ const (
 	ClaimsKept      = "ClaimsKept"
 	ReplicasKept    = "ReplicasKept"
 	EvictionRefused = "EvictionRefused"
+	NotCarried      = "NotCarried"
 )
 
 // Reasons lists those of problems.
 func Reasons() []string {
-	return []string{Waiting, InvalidOrder, Refused, Rejected, StatusRejected, NameTaken, Unavailable, RunLost, Failed}
+	return []string{Waiting, InvalidOrder, Refused, Rejected, StatusRejected, NameTaken, Unavailable, RunLost, Contested, Failed}
 }
 
 // Ref addresses the one Event that there is for an original, target and reason.

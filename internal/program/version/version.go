@@ -17,8 +17,11 @@ func String() string {
 	return "devel"
 }
 
+// AgentName is also the field manager of the agent's patches, as servers take that from the User-Agent.
+const AgentName = "wsync-agent"
+
 // AgentUserAgent names the agent in servers' audit logs.
-func AgentUserAgent() string { return "wsync-agent/" + String() }
+func AgentUserAgent() string { return AgentName + "/" + String() }
 
 // CommandUserAgent names the other commands there.
 func CommandUserAgent() string { return "wsync/" + String() }

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,16 +40,10 @@ func disruptedPods(budget fields.Map) map[string]time.Time {
 	return pods
 }
 
-// podGracePeriod is nil for a Pod that no kubelet runs: a server makes its period zero, whatever was asked for.
-func podGracePeriod(pod fields.Map) *int64 {
-	seconds, set := fields.Get(pod, "metadata", "deletionGracePeriodSeconds").(int64)
-	if !set || !AwaitsKubelet(pod) {
-		return nil
+// podDisrupted goes by the condition that controllers set first, as when they miss a pod's node.
+func podDisrupted(mirror, source fields.Map) bool {
+	reason := func(pod fields.Map) string {
+		return fields.String(fields.Find(pod, "type", string(corev1.DisruptionTarget), "status", "conditions"), "reason")
 	}
-	return &seconds
-}
-
-// AwaitsKubelet reports whether a server would leave it to a kubelet to end a Pod's deletion.
-func AwaitsKubelet(pod fields.Map) bool {
-	return fields.String(pod, "spec", "nodeName") != "" && !podRun.Finished(fields.Object(pod, "status"))
+	return strings.HasPrefix(reason(mirror), "DeletionBy") && reason(mirror) != reason(source)
 }

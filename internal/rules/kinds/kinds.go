@@ -38,12 +38,16 @@ type Kind struct {
 	Autoscaler bool
 	// Evicted reports whether an object's deletion is an eviction.
 	Evicted func(obj fields.Map) bool
+	// Disrupted reports whether one of the workspace's own controllers has deleted a mirror, and no tenant.
+	Disrupted func(mirror, source fields.Map) bool
 	// GracePeriod returns the one with which an object was deleted, or nil if its server had no use for it.
 	GracePeriod func(obj fields.Map) *int64
 	// Evictions returns, by pod, when a disruption budget granted those that are under way.
 	Evictions func(obj fields.Map) map[string]time.Time
 	// Precious kinds hold data, so their deletion needs more proof.
 	Precious bool
+	// Protection is the finalizer by which a server keeps one that is in use.
+	Protection string
 	// ClaimTemplates is the path of templates from which claims are made.
 	ClaimTemplates []string
 	// RunClaims is the path of templates from which an operator makes claims that go
@@ -60,6 +64,18 @@ type Kind struct {
 	NeedsOwners bool
 	// Keep carries over to body what an update may not take from the copy.
 	Keep func(body, current fields.Map)
+	// Shared has the fields that a controller in the cluster may write too.
+	Shared []SharedField
+	// Resize returns the patch for the subresource of that name that must precede body, or nil.
+	Resize func(body, current fields.Map) fields.Map
+	// Owner is the resource of a controller whose reference travels.
+	Owner schema.GroupResource
+	// OwnStatus is set if each side works out the status for itself.
+	OwnStatus bool
+	// HasConditions is set if its status has room for a condition of the agent's.
+	HasConditions bool
+	// Gates returns the types of the conditions that are the tenant's to set.
+	Gates func(obj fields.Map) []string
 	// FitStatus makes the cluster's status acceptable to the workspace.
 	FitStatus func(status, original fields.Map)
 	// Passive is set for a custom kind that has a status subresource, and yet no
@@ -73,13 +89,23 @@ type Kind struct {
 	// Hidden reports whether one must get no mirror all the same.
 	Hidden func(source *unstructured.Unstructured) bool
 	// Show turns a duplicate of a source into a body that a workspace accepts.
-	Show     func(body fields.Map) error
+	Show func(body fields.Map, at Showing) error
+	// Outdated reports whether a mirror in a plain workspace must be made again.
+	Outdated func(mirror, source fields.Map) bool
+	// Editable has the paths of a mirror's fields whose edits are carried to the source.
+	Editable [][]string
 	Revision *Revision
+	// NamedAfter is the resource whose objects each give rise to one of this kind, without owning it.
+	NamedAfter schema.GroupResource
 	// Selector returns the spec.selector that Kubernetes would generate for an original,
 	// or nil if the tenant has chosen one.
 	Selector func(original *unstructured.Unstructured) fields.Map
 	// Decided returns what the cluster assigned, as annotations.
 	Decided func(obj fields.Map) map[string]string
+	// Filled has the fields that Kubernetes fills in.
+	Filled []Filled
+	// Adoptable is set if a workload takes over those that fit its selector.
+	Adoptable bool
 	// ReturnsLabels is set if originals get the labels that controllers give copies.
 	ReturnsLabels bool
 }
@@ -93,6 +119,7 @@ var (
 	Services        = schema.GroupResource{Resource: "services"}
 	Claims          = schema.GroupResource{Resource: "persistentvolumeclaims"}
 	Volumes         = schema.GroupResource{Resource: "persistentvolumes"}
+	CronJobs        = schema.GroupResource{Group: "batch", Resource: "cronjobs"}
 	Pods            = schema.GroupResource{Resource: "pods"}
 	Ingresses       = schema.GroupResource{Group: "networking.k8s.io", Resource: "ingresses"}
 	Autoscalers     = schema.GroupResource{Group: "autoscaling", Resource: "horizontalpodautoscalers"}
@@ -113,40 +140,56 @@ var table = map[string]Kind{
 	},
 	"serviceaccounts": {
 		Local:   func(_, name string) bool { return name == "default" },
-		Prepare: dropping([]string{"secrets"}),
+		Prepare: dropping([]string{"secrets"}), Shared: []SharedField{pullSecrets},
 
 		Mirroring: MirroredIfAllowed, Show: showing("secrets", "imagePullSecrets"),
 	},
-	"resourcequotas":                         {Mirroring: MirroredIfAllowed},
+	"resourcequotas":                         {Mirroring: MirroredIfAllowed, OwnStatus: true},
 	"limitranges":                            {Mirroring: MirroredIfAllowed},
 	"leases.coordination.k8s.io":             {Mirroring: MirroredIfAllowed},
 	"roles.rbac.authorization.k8s.io":        {Mirroring: NeverMirrored},
 	"rolebindings.rbac.authorization.k8s.io": {Mirroring: NeverMirrored},
 
-	"services":                        {Local: isAPIService, Prepare: prepareService, NeedsOwners: true, Show: showService, Decided: decidedForService},
-	"endpoints":                       {Local: isAPIService},
-	"endpointslices.discovery.k8s.io": {Local: isAPIService},
-	"persistentvolumeclaims":          {Precious: true, Prepare: prepareClaim, Decided: decidedForClaim},
-	"persistentvolumes":               {Precious: true},
-	"pods": {
-		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, FitStatus: fitPodStatus, Show: showPod, Decided: decidedForPod,
-		Evicted: podEvicted, GracePeriod: podGracePeriod,
+	"services": {
+		Local: isAPIService, Prepare: prepareService, NeedsOwners: true, HasConditions: true,
+		Show: showService, Decided: decidedForService, Filled: filledInService,
 	},
-	"replicationcontrollers": {Pod: template, Selector: replicationControllerSelector},
-	"deployments.apps":       {Pod: template, Prepare: dropping(annotation(revisionAnnotation)), FitStatus: fitCollisionCount, RolledOut: deploymentRolledOut},
-	"replicasets.apps":       {Pod: template, Revision: &Revision{revisionAnnotation, "pod-template-hash"}, RolledOut: replicaSetRolledOut},
+	"endpoints":                       {Local: isAPIService, Show: showEndpoints, NamedAfter: Services},
+	"endpointslices.discovery.k8s.io": {Local: isAPIService, Show: showEndpoints},
+	"persistentvolumeclaims": {
+		Precious: true, Protection: "kubernetes.io/pvc-protection", Prepare: prepareClaim, HasConditions: true,
+		Editable: editableInClaim, Decided: decidedForClaim, Filled: filledInClaim,
+	},
+	"persistentvolumes": {Precious: true},
+	"pods": {
+		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, Resize: resizePod,
+		Evicted: podEvicted, Disrupted: podDisrupted, GracePeriod: podGracePeriod,
+		HasConditions: true, Gates: readinessGates, FitStatus: fitPodStatus,
+		Show: showPod, Outdated: podOutdated, Decided: decidedForPod, Filled: filledInPod, Adoptable: true,
+	},
+	"replicationcontrollers": {Pod: template, HasConditions: true, Selector: replicationControllerSelector},
+	"deployments.apps": {
+		Pod: template, Prepare: dropping(annotation(marks.Revision)), HasConditions: true, FitStatus: fitCollisionCount,
+		RolledOut: deploymentRolledOut, Decided: decidedForDeployment,
+	},
+	"replicasets.apps":         {Pod: template, HasConditions: true, Revision: &replicaSetRevision, RolledOut: replicaSetRolledOut, Adoptable: true},
+	"controllerrevisions.apps": {Revision: &controllerRevision},
 	"statefulsets.apps": {
 		Pod: template, Precious: true, ClaimTemplates: statefulSetClaims.Templates, ReplicaClaims: &statefulSetClaims,
-		FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,
+		HasConditions: true, FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,
 	},
 	"daemonsets.apps": {
-		Pod: template, Prepare: dropping(annotation("deprecated.daemonset.template.generation")), FitStatus: fitCollisionCount, RolledOut: daemonSetRolledOut,
+		Pod: template, Prepare: dropping(annotation("deprecated.daemonset.template.generation")),
+		HasConditions: true, FitStatus: fitCollisionCount, RolledOut: daemonSetRolledOut,
 	},
-	"jobs.batch":     {Pod: template, Run: &jobRun, Prepare: prepareJob, FitStatus: fitJobStatus, Show: showJob, Selector: jobSelector},
+	"jobs.batch": {
+		Pod: template, Run: &jobRun, Prepare: prepareJob, Shared: []SharedField{suspend}, Owner: CronJobs, HasConditions: true, FitStatus: fitJobStatus,
+		Show: showJob, Selector: jobSelector, Filled: filledInJob,
+	},
 	"cronjobs.batch": {Pod: at("spec", "jobTemplate", "spec", "template"), FitStatus: fitCronJobStatus, Schedule: true},
 
-	"horizontalpodautoscalers.autoscaling": {Autoscaler: true, Refs: scaleTargetRefs},
-	"poddisruptionbudgets.policy":          {Evictions: disruptedPods},
+	"horizontalpodautoscalers.autoscaling": {Autoscaler: true, HasConditions: true, Refs: scaleTargetRefs},
+	"poddisruptionbudgets.policy":          {Evictions: disruptedPods, HasConditions: true},
 
 	"pipelineruns.tekton.dev": {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
 	"taskruns.tekton.dev":     {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
@@ -159,8 +202,6 @@ var table = map[string]Kind{
 	"workflowtemplates.argoproj.io": {Refs: argoRefs, RunClaims: argoClaims},
 	"cronworkflows.argoproj.io":     {Schedule: true, RunClaims: []string{"spec", "workflowSpec", "volumeClaimTemplates"}},
 }
-
-const revisionAnnotation = "deployment.kubernetes.io/revision"
 
 var (
 	template     = at("spec", "template")
@@ -219,6 +260,14 @@ func (k Kind) ReplicasPath() []string {
 		return []string{"spec", "replicas"}
 	}
 	return k.Replicas
+}
+
+// Count returns the number of replicas that obj asks for.
+func (k Kind) Count(obj fields.Map) int64 {
+	if count, set := fields.Get(obj, k.ReplicasPath()...).(int64); set {
+		return count
+	}
+	return 1
 }
 
 // Single reports whether an object must have just one copy in all clusters: it is a

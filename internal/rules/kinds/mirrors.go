@@ -24,34 +24,58 @@ const (
 	NeverMirrored
 )
 
-// Revision describes a kind whose objects each keep one version of their owner's
-// pod template.
-type Revision struct {
-	// Annotation numbers the versions, and HashLabel is added to the template.
-	Annotation, HashLabel string
+// Showing is where a mirror is made.
+type Showing struct {
+	// Imported is set if the workspace has the kind as a CRD, and so assigns nothing itself.
+	Imported bool
+	// Namespace is the mirror's.
+	Namespace string
+	// Source and Mirror, which is nil if there is none yet, are read-only.
+	Source, Mirror fields.Map
 }
 
-// showPod removes what a workspace would refuse or act on. Without a node, a Pod
-// is deleted at once; with one it would wait for a kubelet.
-func showPod(body fields.Map) error {
+var editableInClaim = [][]string{inSpec("resources", "requests", "storage"), inSpec("volumeAttributesClassName")}
+
+// showPod removes what a workspace would refuse or act on.
+func showPod(body fields.Map, at Showing) error {
 	spec := fields.Object(body, "spec")
-	for _, field := range []string{"nodeName", "ephemeralContainers", "priorityClassName", "runtimeClassName", "schedulingGates"} {
-		delete(spec, field)
+	delete(spec, "ephemeralContainers")
+	if !at.Imported {
+		for _, field := range []string{"priorityClassName", "runtimeClassName", "schedulingGates"} {
+			delete(spec, field)
+		}
+		showGracePeriod(body, at)
 	}
 	fields.Set(body, false, "spec", "automountServiceAccountToken")
 	return preparePod(body, nil)
 }
 
+// showEndpoints refers to pods as the workspace knows them, which is by other UIDs.
+func showEndpoints(body fields.Map, at Showing) error {
+	fields.Walk(body, func(address fields.Map) {
+		if target := fields.Object(address, "targetRef"); target != nil && target["namespace"] == fields.Get(at.Source, "metadata", "namespace") {
+			address["targetRef"] = fields.Map{"kind": target["kind"], "namespace": at.Namespace, "name": target["name"]}
+		}
+	})
+	return nil
+}
+
 // showJob keeps the selector that the mirrors of the Job's pods match.
-func showJob(body fields.Map) error {
+func showJob(body fields.Map, _ Showing) error {
 	fields.Set(body, true, "spec", "manualSelector")
 	return nil
 }
 
-func showService(body fields.Map) error { return prepareService(body, &unstructured.Unstructured{}) }
+// showService leaves addresses and node ports to a workspace that allocates its own.
+func showService(body fields.Map, at Showing) error {
+	if at.Imported {
+		return nil
+	}
+	return prepareService(body, &unstructured.Unstructured{})
+}
 
-func showing(removed ...string) func(fields.Map) error {
-	return func(body fields.Map) error {
+func showing(removed ...string) func(fields.Map, Showing) error {
+	return func(body fields.Map, _ Showing) error {
 		for _, field := range removed {
 			delete(body, field)
 		}
@@ -95,4 +119,8 @@ func decidedForClaim(claim fields.Map) map[string]string {
 
 func decidedForPod(pod fields.Map) map[string]string {
 	return map[string]string{marks.Node: fields.String(pod, "spec", "nodeName")}
+}
+
+func decidedForDeployment(deployment fields.Map) map[string]string {
+	return map[string]string{marks.Revision: fields.String(deployment, annotation(marks.Revision)...)}
 }

@@ -56,6 +56,9 @@ func prepareService(body fields.Map, original *unstructured.Unstructured) error 
 		spec["clusterIP"] = corev1.ClusterIPNone
 	}
 	delete(spec, "clusterIPs")
+	if isExternalName(body) {
+		delete(spec, "internalTrafficPolicy")
+	}
 
 	managers := fields.Objects(original.Object, "metadata", "managedFields")
 	requested := func(path ...string) bool {
@@ -92,7 +95,7 @@ func prepareJob(body fields.Map, _ *unstructured.Unstructured) error {
 	return nil
 }
 
-// preparePod undoes what a workspace's admission adds to a bare Pod.
+// preparePod undoes what a workspace's server adds to a bare Pod.
 func preparePod(body fields.Map, _ *unstructured.Unstructured) error {
 	spec := fields.Object(body, "spec")
 	if len(fields.List(spec, "ephemeralContainers")) > 0 {
@@ -101,6 +104,7 @@ func preparePod(body fields.Map, _ *unstructured.Unstructured) error {
 	for _, field := range []string{"priority", "preemptionPolicy", "overhead"} {
 		delete(spec, field)
 	}
+	unmergeLabelKeys(body)
 	tokenVolume := func(item fields.Map) bool { return strings.HasPrefix(fields.String(item, "name"), "kube-api-access-") }
 	fields.DeleteItems(spec, "volumes", tokenVolume)
 	for _, container := range fields.Containers(spec) {

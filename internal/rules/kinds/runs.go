@@ -18,6 +18,8 @@ type Run struct {
 	Endless func(obj fields.Map) bool
 	// Fail edits the status of an unfinished run so that it has ended.
 	Fail func(status fields.Map, why Failure)
+	// Expiry, which is optional, returns when the cluster would delete one that has finished, or zero.
+	Expiry func(obj fields.Map) time.Time
 	// Frozen is the path of what stays as it was made unless the tenant edits it.
 	// Neither changed plugins nor drift repair touch a run under way.
 	Frozen []string
@@ -57,6 +59,7 @@ var jobRun = Run{
 			func(field string) bool { return !fields.Empty(status[field]) })
 	},
 	Finished:  jobFinished,
+	Expiry:    jobExpiry,
 	Succeeded: func(status fields.Map) bool { return condition(status, "Complete") == "True" },
 	Fail: func(status fields.Map, why Failure) {
 		if status["startTime"] == nil {
@@ -77,9 +80,29 @@ func jobFinished(status fields.Map) bool {
 	return condition(status, "Complete") == "True" || condition(status, "Failed") == "True"
 }
 
-// fitJobStatus brings the end of a Job, as an older cluster reports it, into
-// the form on which newer servers insist.
-func fitJobStatus(status, _ fields.Map) {
+func jobExpiry(job fields.Map) time.Time {
+	seconds, set := fields.Get(job, "spec", "ttlSecondsAfterFinished").(int64)
+	for _, c := range fields.Objects(job, "status", "conditions") {
+		ended, err := time.Parse(time.RFC3339, fields.String(c, "lastTransitionTime"))
+		if set && err == nil && jobFinished(fields.Map{"conditions": []any{c}}) {
+			return ended.Add(time.Duration(seconds) * time.Second)
+		}
+	}
+	return time.Time{}
+}
+
+// fitJobStatus keeps what a server lets nobody take back, and brings the end of a Job, as an
+// older cluster reports it, into the form on which newer servers insist.
+func fitJobStatus(status, original fields.Map) {
+	// A Job that is resumed gets a new start time, and the original may never have been seen suspended.
+	if started := fields.Get(original, "status", "startTime"); started != nil && suspend.In(original) != true {
+		status["startTime"] = started
+	}
+	for _, field := range []string{"succeeded", "failed"} {
+		if count := fields.Int(original, "status", field); count > fields.Int(status, field) && fields.String(original, "spec", "completionMode") != "Indexed" {
+			status[field] = count
+		}
+	}
 	if !jobFinished(status) {
 		return
 	}

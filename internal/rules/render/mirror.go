@@ -2,13 +2,11 @@ package render
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -30,9 +28,12 @@ func Mirrors(binding *v1alpha1.WorkspaceBinding, resource schema.GroupResource) 
 // MirrorInput is an object in the cluster and what else its mirror depends on.
 type MirrorInput struct {
 	Resource schema.GroupResource
-	Source   *unstructured.Unstructured
+	// Current is the mirror as it is, or nil.
+	Source, Current *unstructured.Unstructured
 	// Namespace and Name are the mirror's.
 	Namespace, Name string
+	// Imported is set if the workspace has a built-in kind as a CRD.
+	Imported bool
 	// Owners are the source's, as objects of the workspace.
 	Owners []metav1.OwnerReference
 	// OriginalUIDs gives the original's UID for each owner that is a copy.
@@ -66,10 +67,14 @@ func (r *Renderer) Mirror(in MirrorInput) (*unstructured.Unstructured, error) {
 		hideIdentity(fields.Object(kind.Pod(mirror.Object), "spec"), in.HasAccount)
 	}
 	if kind.Revision != nil {
-		showRevision(mirror, kind.Revision, in.Template)
+		kind.Revision.Show(mirror.Object, in.Template)
 	}
 	if kind.Show != nil {
-		if err := kind.Show(mirror.Object); err != nil {
+		at := kinds.Showing{Imported: in.Imported, Namespace: in.Namespace, Source: in.Source.Object}
+		if in.Current != nil {
+			at.Mirror = in.Current.Object
+		}
+		if err := kind.Show(mirror.Object, at); err != nil {
 			return nil, err
 		}
 	}
@@ -80,6 +85,9 @@ func (r *Renderer) Mirror(in MirrorInput) (*unstructured.Unstructured, error) {
 	annotations[marks.SourceUID] = string(in.Source.GetUID())
 	if in.Name != in.Source.GetName() {
 		annotations[marks.SourceName] = in.Source.GetName()
+	}
+	if due := fields.String(in.Source.Object, "metadata", "deletionTimestamp"); due != "" {
+		annotations[marks.Terminating] = due
 	}
 	for key, value := range Decided(kind, in.Source) {
 		annotations[key] = value
@@ -114,31 +122,6 @@ func hideIdentity(spec fields.Map, hasAccount func(string) bool) {
 		delete(spec, "serviceAccountName")
 		delete(spec, "serviceAccount")
 	}
-}
-
-// showRevision gives a revision the tenant's template, since `kubectl rollout undo`
-// writes that to the original. Without one it is not offered as a revision.
-func showRevision(mirror *unstructured.Unstructured, revision *kinds.Revision, template fields.Map) {
-	if template == nil {
-		fields.Remove(mirror.Object, "metadata", "annotations", revision.Annotation)
-		return
-	}
-	template = runtime.DeepCopyJSON(template)
-	if hash := fields.Get(mirror.Object, "spec", "template", "metadata", "labels", revision.HashLabel); hash != nil {
-		fields.Set(template, hash, "metadata", "labels", revision.HashLabel)
-	}
-	fields.Set(mirror.Object, template, "spec", "template")
-}
-
-// IsPresentRevision reports whether source has the template that its owner has now.
-func IsPresentRevision(revision *kinds.Revision, source, owner *unstructured.Unstructured) bool {
-	template := fields.Object(source.Object, "spec", "template")
-	if template == nil {
-		return false
-	}
-	template = runtime.DeepCopyJSON(template)
-	fields.Remove(template, "metadata", "labels", revision.HashLabel)
-	return reflect.DeepEqual(template, fields.Object(owner.Object, "spec", "template"))
 }
 
 // SourceName returns the name of the object in the cluster that a mirror shows.

@@ -46,10 +46,13 @@ func portable(original *unstructured.Unstructured) *unstructured.Unstructured {
 
 // staysBehind reports whether a label or annotation is the workspace's own
 // bookkeeping, or a forgery of ours.
-func staysBehind(key string) bool {
+func staysBehind(key string) bool { return Bookkeeping(key) || marks.Reserved(key) }
+
+// Bookkeeping reports whether a label or annotation is one that kcp or kubectl keeps for itself.
+func Bookkeeping(key string) bool {
 	domain, _, qualified := strings.Cut(key, "/")
 	fromKCP := qualified && (domain == "kcp.io" || strings.HasSuffix(domain, ".kcp.io"))
-	return fromKCP || marks.Reserved(key) || key == corev1.LastAppliedConfigAnnotation
+	return fromKCP || key == corev1.LastAppliedConfigAnnotation
 }
 
 // dropLifecycle removes a template's finalizers and owners. Nothing in the cluster

@@ -42,6 +42,8 @@ const (
 	AutoscaledFrom = Prefix + "autoscaled-from"
 	// AutoscalerGone is "true" beside it once that number has outlasted the autoscaler.
 	AutoscalerGone = Prefix + "autoscaler-gone"
+	// Applied has, as JSON, the original's values of the fields that the cluster's controllers may write too.
+	Applied = Prefix + "applied"
 	// Tokens lists, as JSON, the workspace tokens that a copy's pods mount.
 	Tokens = Prefix + "tokens"
 	// Token describes, as JSON, the token in one of the agent's Secrets.

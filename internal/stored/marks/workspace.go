@@ -17,6 +17,10 @@ const (
 	SourceUID = Prefix + "source-uid"
 	// SourceName is that object's name, where another target's mirror has it.
 	SourceName = Prefix + "source-name"
+	// Shown has a short hash for each value that a tenant may edit, as the agent last wrote it.
+	Shown = Prefix + "shown"
+	// Terminating is when the source is due to be gone.
+	Terminating = Prefix + "terminating"
 )
 
 // MirrorRef returns the annotation of a mirror. It has the mirror's own name, so
@@ -35,6 +39,9 @@ func MirrorTarget(obj *unstructured.Unstructured) string {
 // IsMirror reports whether obj is any target's mirror, and so no original.
 func IsMirror(obj *unstructured.Unstructured) bool { return MirrorTarget(obj) != "" }
 
+// Filled has, as JSON on an original, the fields that the agent has written, which do not travel.
+const Filled = Prefix + "filled"
+
 // Annotations that show what the cluster decided, on originals and mirrors.
 const (
 	ClusterIPs          = Prefix + "cluster-ips"
@@ -47,7 +54,13 @@ const (
 	ClusterLabels = Prefix + "cluster-labels"
 )
 
-// Decisions lists those annotations.
+// Revision is Kubernetes' annotation of a Deployment's present one.
+const Revision = "deployment.kubernetes.io/revision"
+
+// OfMirror lists the annotations that mean nothing on an original.
+func OfMirror() []string { return []string{Mirror, SourceUID, SourceName, Shown, Terminating, Hashes} }
+
+// Decisions lists wsync's annotations that show what the cluster decided.
 func Decisions() []string {
 	return []string{ClusterIPs, NodePorts, HealthCheckNodePort, Volume, StorageClass, Node, ClusterLabels}
 }

@@ -1,28 +1,62 @@
 package bindplan
 
 import (
+	"encoding/json"
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/guards"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
-// generatesSelector holds for an update whose only change to the spec is the selector that
-// kinds.Kind.Selector gives. It repeats that in CEL.
-const generatesSelector = `(request.resource.group == 'batch' && request.resource.resource == 'jobs' && ` +
+// generatesSelector holds if the selector is the one that kinds.Kind.Selector gives. It repeats that in CEL.
+const generatesSelector = `request.resource.group == 'batch' && request.resource.resource == 'jobs' && ` +
 	`!oldObject.spec.?manualSelector.orValue(false) && ` +
 	`object.spec.selector == {'matchLabels': {'` + batchv1.ControllerUidLabel + `': oldObject.metadata.uid}} || ` +
 	`request.resource.group == '' && request.resource.resource == 'replicationcontrollers' && ` +
-	`size(oldObject.spec.?selector.orValue({})) == 0 && object.spec.selector == oldObject.spec.template.metadata.labels) && ` +
-	`[object.spec, oldObject.spec].all(spec, spec.all(key, key == 'selector' || ` +
-	`key in object.spec && key in oldObject.spec && object.spec[key] == oldObject.spec[key]))`
+	`size(oldObject.spec.?selector.orValue({})) == 0 && object.spec.selector == oldObject.spec.template.metadata.labels`
+
+// samePorts holds if a Service's ports differ only in what Kubernetes fills in.
+const samePorts = `request.resource.group == '' && request.resource.resource == 'services' && ` +
+	`object.spec.ports` + portIdentities + ` == oldObject.spec.ports` + portIdentities
+
+const portIdentities = `.map(p, [string(p.port), string(p.?protocol.orValue('')), string(p.?name.orValue('')), string(p.?appProtocol.orValue(''))])`
+
+// fillable returns, as a CEL map by resource, the fields of a spec that Kubernetes fills in or gives to a controller.
+func fillable() string {
+	byResource := map[string][]string{}
+	for _, name := range kinds.Defaults() {
+		resource := schema.ParseGroupResource(name)
+		kind := kinds.For(resource)
+		var paths [][]string
+		for _, field := range kind.Filled {
+			paths = append(paths, field.Path)
+		}
+		for _, field := range kind.Shared {
+			paths = append(paths, field.Path)
+		}
+		for _, path := range paths {
+			if len(path) == 2 && path[0] == "spec" {
+				byResource[resource.Group+"/"+resource.Resource] = append(byResource[resource.Group+"/"+resource.Resource], path[1])
+			}
+		}
+	}
+	encoded, _ := json.Marshal(byResource) // strings cannot fail
+	return string(encoded)
+}
+
+// fillsIn holds for an update that changes nothing else in the spec.
+const fillsIn = `[object.spec, oldObject.spec].all(spec, spec.all(key, ` +
+	`key in object.spec && key in oldObject.spec && object.spec[key] == oldObject.spec[key] || key in variables.fillable || ` +
+	`key == 'selector' && variables.generatesSelector || key == 'ports' && variables.samePorts))`
 
 // writeFence keeps an agent from using its rights to write mirrors and claims for
 // anything else, such as an original that another cluster would then run.
@@ -56,13 +90,15 @@ func writeFence() []Manifest {
 				{Name: "mirror", Expression: "variables.target + '/' + request.namespace + '/' + object.metadata.name"},
 				{Name: "ours", Expression: fmt.Sprintf("request.resource.group == '%s'", v1alpha1.GroupVersion.Group)},
 				{Name: "generatesSelector", Expression: generatesSelector},
+				{Name: "samePorts", Expression: samePorts},
+				{Name: "fillable", Expression: fillable() + "[?(request.resource.group + '/' + request.resource.resource)].orValue([])"},
 			},
 			Validations: []admissionv1.Validation{
 				demand("variables.ours || "+mirror+" == variables.mirror && (oldObject == null || "+wasMirror+" == variables.mirror) || "+
-					"oldObject != null && "+mirror+" == "+wasMirror+" && "+
+					"oldObject != null && ("+mirror+" == "+wasMirror+" || "+mirror+" == '' && !"+wasMirror+".endsWith('/' + object.metadata.name)) && "+
 					"[object, oldObject].all(o, o.all(key, key in ['metadata', 'status'] || key in object && key in oldObject && object[key] == oldObject[key] || "+
-					"key == 'spec' && variables.generatesSelector))",
-					"write its own mirrors, and of other objects only the metadata, the status and a generated selector"),
+					"key == 'spec' && "+fillsIn+"))",
+					"write its own mirrors, and of other objects only the metadata, the status and what Kubernetes fills in"),
 				demand("!variables.ours || object.target == variables.target && (oldObject == null || oldObject.target == variables.target)",
 					"report only for its own target"),
 				demand("request.resource.resource != 'namespaces' || object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) && "+
@@ -72,8 +108,8 @@ func writeFence() []Manifest {
 			},
 		},
 	}
-	return []Manifest{
+	return append([]Manifest{
 		{kube.Policies, kube.Manifest(admissionv1.SchemeGroupVersion, "ValidatingAdmissionPolicy", policy), true},
 		{kube.PolicyBindings, kube.Denying(name), true},
-	}
+	}, gracePeriodWarning()...)
 }

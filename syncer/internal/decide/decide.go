@@ -13,9 +13,13 @@ type Original struct {
 	// AwaitsKubelet is set while it is being deleted with a grace period, or by a
 	// request that was cut short. Nothing in a workspace will ever end either.
 	AwaitsKubelet bool
+	// InUse is set while it is being deleted, and waits only for its pods. No new one may begin to use its copy.
+	InUse bool
 	// Started and Finished are for runs. Started also covers a run that may have
 	// started without its status showing it.
 	Started, Finished bool
+	// Expired is set for a finished run that the cluster would have deleted by now, had it a copy.
+	Expired bool
 }
 
 // Copy is what is known of the object in the cluster.
@@ -27,6 +31,8 @@ type Copy struct {
 	// of its own, so a deleted copy that has it was deleted by somebody else.
 	Finalizer bool
 	Finished  bool
+	// Hastened is set if it is being deleted, and its original has been with a shorter grace period.
+	Hastened bool
 	// Held is the reason that it is labelled with, if any.
 	Held Reason
 	// Release is the admin's answer to a hold, if any.
@@ -137,7 +143,7 @@ func Next(f Facts) Decision {
 		return f.withoutCopy()
 	case f.Copy.Deleting:
 		return f.copyDeleted()
-	case !f.Copy.Current || f.Original.Cascading || f.Original.AwaitsKubelet:
+	case !f.Copy.Current || f.Original.Cascading || f.Original.AwaitsKubelet || f.Original.InUse:
 		return f.originalDeleted()
 	case !f.Selected && f.Copy.Release == ReleaseDelete && f.Copy.Held.ofPlacement():
 		return f.confirmed(do(DeleteCopy))
@@ -170,8 +176,8 @@ func (f Facts) moved() Decision {
 	return f.confirmed(do(DeleteCopy))
 }
 
-// withoutCopy never deletes the original of its own accord: a copy that is merely
-// absent proves nothing.
+// withoutCopy deletes the original only if the tenant has asked for that: a copy that
+// is merely absent proves nothing.
 func (f Facts) withoutCopy() Decision {
 	switch {
 	case !f.Original.Exists || !f.Selected:
@@ -182,6 +188,8 @@ func (f Facts) withoutCopy() Decision {
 		return do(Ignore)
 	case !f.Run:
 		return do(Sync)
+	case f.Original.Expired && f.Propagates:
+		return f.confirmed(do(DeleteOriginal))
 	case f.Original.Finished:
 		return do(Rest)
 	case f.Original.Started:
@@ -195,6 +203,8 @@ func (f Facts) copyDeleted() Decision {
 	switch {
 	case wanted && f.Copy.Current && f.StatusPending:
 		return do(WriteStatus)
+	case f.Copy.Hastened && !f.Copy.Finalizer:
+		return do(DeleteCopy)
 	case !f.Copy.Finalizer && wanted && f.Selected && (!f.Run || !f.Copy.Current):
 		return do(AwaitRemoval)
 	case !f.Copy.Finalizer:

@@ -8,6 +8,9 @@ func original(f *Facts)        { f.Original.Exists = true }
 func going(f *Facts)           { f.Original.Deleting = true }
 func cascading(f *Facts)       { f.Original.Deleting, f.Original.Cascading = true, true }
 func graceful(f *Facts)        { f.Original.Deleting, f.Original.AwaitsKubelet = true, true }
+func inUse(f *Facts)           { f.Original.Deleting, f.Original.InUse = true, true }
+func expired(f *Facts)         { f.Original.Expired = true }
+func hastened(f *Facts)        { f.Copy.Deleting, f.Copy.Hastened = true, true }
 func started(f *Facts)         { f.Original.Started = true }
 func finished(f *Facts)        { f.Original.Started, f.Original.Finished = true, true }
 func orphan(f *Facts)          { f.Copy.Exists = true }
@@ -42,6 +45,10 @@ func TestNext(t *testing.T) {
 		{"new original", []fact{original}, fromCache, do(Sync)},
 		{"new original in a namespace that is not selected", []fact{original, deselected}, fromCache, do(Ignore)},
 		{"original on its way out gets no copy", []fact{original, going}, fromCache, do(Ignore)},
+		{"finished run whose time is up", []fact{original, run, finished, expired, propagates}, needsLive, do(DeleteOriginal)},
+		{"unless its deletion would not have gone up", []fact{original, run, finished, expired}, fromCache, do(Rest)},
+		{"deleted PVC that pods still use", []fact{paired, precious, inUse}, needsLive, do(DeleteCopy)},
+		{"grace period that the tenant cuts short", []fact{orphan, run, hastened}, fromCache, do(DeleteCopy)},
 		{"absent copy proves nothing", []fact{original, propagates}, fromCache, do(Sync)},
 		{"pair", []fact{paired}, fromCache, do(Sync)},
 

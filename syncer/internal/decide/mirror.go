@@ -17,7 +17,11 @@ type MirrorFacts struct {
 }
 
 // Source is what is known of the object in the cluster.
-type Source struct{ Exists, Deleting bool }
+type Source struct {
+	Exists, Deleting bool
+	// Hastened is set if it is being deleted, and its mirror has been with a shorter grace period.
+	Hastened bool
+}
 
 // Mirror is what is known of the object in the workspace.
 type Mirror struct {
@@ -27,6 +31,8 @@ type Mirror struct {
 	// Stranded is set if it is being deleted, and nothing holds it. A server deletes a
 	// Pod in two steps, and stops after the first if the request is cut short.
 	Stranded bool
+	// AwaitsCluster is set if it is being deleted, and has only a grace period or its pods to wait for.
+	AwaitsCluster bool
 }
 
 // The steps for mirrors, besides Ignore and ReadLive.
@@ -51,15 +57,19 @@ func NextMirror(f MirrorFacts) Step {
 	switch {
 	case f.Mirror.Stranded:
 		return FinishDeletion
-	case f.Mirror.Deleting:
+	case f.Mirror.Deleting && !f.Mirror.AwaitsCluster:
 		return Ignore
 	case f.Mirror.Exists && (!f.Wanted || !f.Mirror.Current):
 		return confirmed(DeleteMirror)
-	case f.Mirror.Exists:
-		return ShowSource
-	case !f.Wanted || !f.Source.Exists || f.Source.Deleting:
+	case !f.Wanted || !f.Source.Exists:
 		return Ignore
-	case f.MirrorDeleted && !f.Swept:
+	case f.Source.Hastened && !f.Swept:
+		return confirmed(DeleteSource)
+	case f.Source.Deleting:
+		return ShowSource
+	case f.Mirror.Deleting && f.Swept:
+		return DeleteMirror
+	case f.Mirror.Deleting, !f.Mirror.Exists && f.MirrorDeleted && !f.Swept:
 		return confirmed(DeleteSource)
 	}
 	return ShowSource

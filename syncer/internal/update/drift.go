@@ -1,12 +1,10 @@
 package update
 
 import (
-	"strings"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
@@ -136,19 +134,7 @@ func contains(actual, desired any) bool {
 		}
 		return true
 	}
-	return actual == desired || actual == nil && fields.Empty(desired) || sameQuantity(actual, desired)
-}
-
-func sameQuantity(a, b any) bool {
-	var parsed [2]resource.Quantity
-	for i, value := range []any{a, b} {
-		encoded, err := json.Marshal(value)
-		// A long exponent makes parsing slow, and no real quantity has one.
-		if err != nil || value == nil || strings.ContainsAny(string(encoded), "eE") || parsed[i].UnmarshalJSON(encoded) != nil {
-			return false
-		}
-	}
-	return parsed[0].Cmp(parsed[1]) == 0
+	return actual == desired || actual == nil && fields.Empty(desired) || fields.SameQuantity(actual, desired)
 }
 
 // extract duplicates the part of value that is owned.
@@ -175,4 +161,22 @@ func extract(value any, owned fields.Map) any {
 		return result
 	}
 	return value
+}
+
+// Missing returns the paths of what desired has and current lacks, as far as they lead through no list.
+func Missing(desired, current *unstructured.Unstructured) (paths []string) {
+	var compare func(want, have fields.Map, prefix string)
+	compare = func(want, have fields.Map, prefix string) {
+		for key, value := range want {
+			switch child, isObject := value.(fields.Map); {
+			case isObject:
+				compare(child, fields.Object(have, key), prefix+key+".")
+			case have[key] == nil && !fields.Empty(value):
+				paths = append(paths, prefix+key)
+			}
+		}
+	}
+	compare(desired.Object, current.Object, "")
+	slices.Sort(paths)
+	return paths
 }

@@ -28,6 +28,11 @@ func Mirror(desired, current *unstructured.Unstructured) bool {
 	return stale
 }
 
+// BodyEdited reports whether a mirror contradicts desired, after Mirror, though its source has not changed.
+func BodyEdited(desired, current *unstructured.Unstructured) bool {
+	return marks.Annotation(current, marks.Hashes) == marks.Annotation(desired, marks.Hashes) && contradicts(mirrorBody(desired), current.Object)
+}
+
 // MarkRefused notes on desired, after Mirror, that only its metadata is stored.
 func MarkRefused(desired *unstructured.Unstructured) {
 	fields.Set(desired.Object, marks.Annotation(desired, marks.Hashes)+refusedBody, "metadata", "annotations", marks.Hashes)
@@ -56,7 +61,7 @@ func mirrorBody(mirror *unstructured.Unstructured) fields.Map {
 func covers(current, desired *unstructured.Unstructured, field string) bool {
 	present := fields.Object(current.Object, "metadata", field)
 	for key, value := range fields.Object(desired.Object, "metadata", field) {
-		if present[key] != value {
+		if present[key] != value && key != marks.Shown { // which tells of the body that the mirror has, even if that is refused
 			return false
 		}
 	}

@@ -24,6 +24,8 @@ type Input struct {
 	Current *unstructured.Unstructured
 	// Autoscaled is set if the copy's number of replicas is an autoscaler's.
 	Autoscaled bool
+	// Overridden names the shared fields that the tenant has taken back since they were shown a controller's value.
+	Overridden []string
 	// HasStatus is set if the cluster serves a status subresource for the kind.
 	HasStatus bool
 }
@@ -53,15 +55,14 @@ func Plan(in Input) *unstructured.Unstructured {
 	if in.Kind.Run != nil {
 		restoreFrozen = setFrozenAside(in, frozen, owned)
 	}
-	restoreReplicas := setReplicasAside(in, owned)
+	restoreReplicas := setReplicasAside(in)
 
-	body := maps.Clone(obj.Object)
-	delete(body, "metadata")
-	wanted := hashes{render.Digest(obj.Object["metadata"]), render.Digest(body), in.Desired.FrozenHash}
+	wanted := hashes{render.Digest(obj.Object["metadata"]), render.Digest(withoutMetadata(obj)), in.Desired.FrozenHash}
 	fields.Set(obj.Object, wanted.String(), "metadata", "annotations", marks.Hashes)
 
+	shares := setSharedAside(in, wanted.body != stored.body, owned)
 	if in.Current != nil {
-		bodyChanged := wanted.body != stored.body || wanted.frozen != stored.frozen || bodyDrifted(body, in.Current, owned)
+		bodyChanged := wanted.body != stored.body || wanted.frozen != stored.frozen || bodyDrifted(withoutMetadata(obj), in.Current, owned) || shares.differ()
 		if !bodyChanged && wanted == stored && !metadataDrifted(obj, in.Current, owned) {
 			return nil
 		}
@@ -69,10 +70,17 @@ func Plan(in Input) *unstructured.Unstructured {
 	}
 	restoreFrozen()
 	restoreReplicas()
+	shares.restore(obj)
 	if in.Current != nil && !frozen && in.Kind.Keep != nil {
 		in.Kind.Keep(obj.Object, in.Current.Object)
 	}
 	return obj
+}
+
+func withoutMetadata(obj *unstructured.Unstructured) fields.Map {
+	body := maps.Clone(obj.Object)
+	delete(body, "metadata")
+	return body
 }
 
 // setFrozenAside removes a run's frozen part. What restore puts back is the part
@@ -96,21 +104,16 @@ func setFrozenAside(in Input, unchanged bool, owned fields.Map) (restore func())
 }
 
 // setReplicasAside yields the number of replicas to an autoscaler. A write then
-// repeats the present number, since leaving it out could reset it to one. Zero
-// is the tenant's way to pause an autoscaler, and is passed on, as is its end.
-func setReplicasAside(in Input, owned fields.Map) (restore func()) {
-	spec := fields.Object(in.Desired.Copy.Object, "spec")
-	if !in.Autoscaled || in.Current == nil || spec == nil || spec["replicas"] == int64(0) {
+// repeats the present number, since leaving it out could reset it to one.
+func setReplicasAside(in Input) (restore func()) {
+	obj, path := in.Desired.Copy.Object, in.Kind.ReplicasPath()
+	if !in.Autoscaled || in.Current == nil {
 		return func() {}
 	}
-	replicas := fields.Get(in.Current.Object, "spec", "replicas")
-	if replicas == int64(0) && fields.Object(owned, "f:spec", "f:replicas") != nil {
-		replicas = spec["replicas"]
-	}
-	delete(spec, "replicas")
+	fields.Remove(obj, path...)
 	return func() {
-		if replicas != nil {
-			spec["replicas"] = replicas
+		if replicas := fields.Get(in.Current.Object, path...); replicas != nil {
+			fields.Set(obj, replicas, path...)
 		}
 	}
 }

@@ -25,11 +25,9 @@ func TestAutoscaledReplicas(t *testing.T) {
 		scaled         bool
 		from, to, want string
 	}{
-		"the agent yields":        {true, "", "", `"replicas":7`},
-		"no dip on another edit":  {true, "web:1", "web:2", `"replicas":7`},
-		"no dip on hand-over":     {false, "  replicas: 2\n", "", `"replicas":2`},
-		"tenant's number ignored": {true, "replicas: 2", "replicas: 3", `"replicas":7`},
-		"zero pauses":             {true, "replicas: 2", "replicas: 0", `"replicas":0`},
+		"the agent yields":       {true, "", "", `"replicas":7`},
+		"no dip on another edit": {true, "web:1", "web:2", `"replicas":7`},
+		"no dip on hand-over":    {false, "  replicas: 2\n", "", `"replicas":2`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := create(t, "deployments.apps", deployment)
@@ -44,12 +42,6 @@ func TestAutoscaledReplicas(t *testing.T) {
 			s.expect(tt.want)
 		})
 	}
-	t.Run("a pause ends", func(t *testing.T) {
-		s := create(t, "deployments.apps", replace(t, deployment, "replicas: 2", "replicas: 0"))
-		s.input.Autoscaled = true
-		s.sync(deployment)
-		s.expect(`"replicas":2`)
-	})
 }
 
 func TestRunsAreFrozen(t *testing.T) {
@@ -87,4 +79,38 @@ func TestSpecGenerationWithoutStatusSubresource(t *testing.T) {
 	s.edit(`"generation":4`, `"generation":9`)
 	s.sync(replace(t, edited, "team: a", "team: b"))
 	s.expect(`"wsync.dev/spec-generation":"5"`)
+}
+
+func TestPullSecretsOfBothSidesStay(t *testing.T) {
+	const account = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: builder}, imagePullSecrets: [{name: ours}]}"
+	s := create(t, "serviceaccounts", account)
+	s.edit(`Secrets":[{"name":"ours"}]`, `Secrets":[{"name":"ours"},{"name":"theirs"}]`)
+	if s.sync(account) {
+		t.Error("a controller's Secret caused a write")
+	}
+	s.sync(replace(t, account, "ours", "next"))
+	s.expect(`Secrets":[{"name":"theirs"},{"name":"next"}]`)
+	s.edit(`Secrets":[{"name":"theirs"},{"name":"next"}]`, `Secrets":[{"name":"theirs"}]`)
+	s.sync(replace(t, account, "ours", "next"))
+	s.expect(`Secrets":[{"name":"theirs"},{"name":"next"}]`)
+	s.sync(replace(t, account, ", imagePullSecrets: [{name: ours}]", ""))
+	s.expect(`Secrets":[{"name":"theirs"}]`)
+}
+
+func TestSuspensionIsThatOfWhoeverChangedItLast(t *testing.T) {
+	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: queued, annotations: {a: b}}, spec: {suspend: true, parallelism: 1}}"
+	s := create(t, "jobs.batch", job)
+	s.edit(`"suspend":true`, `"suspend":false`)
+	if s.sync(job) {
+		t.Error("admission by a queue caused a write")
+	}
+	wider := replace(t, job, "parallelism: 1", "parallelism: 2")
+	s.sync(wider)
+	s.expect(`"parallelism":2,"suspend":false`)
+	s.input.Overridden = []string{"spec.suspend"}
+	s.sync(wider)
+	s.expect(`"parallelism":2,"suspend":true`)
+	s.input.Overridden = nil
+	s.sync(replace(t, wider, "suspend: true, ", ""))
+	s.expect(`"parallelism":2,"suspend":false`)
 }

@@ -76,3 +76,19 @@ func removeFromSet(set fields.Map, path []string) {
 		}
 	}
 }
+
+// Disown returns managedFields without a manager's entries for the spec, or nil if obj has none.
+func Disown(obj *unstructured.Unstructured, manager string) []any {
+	entries := fields.List(obj.Object, "metadata", "managedFields")
+	kept := slices.DeleteFunc(slices.Clone(entries), func(item any) bool {
+		entry, _ := item.(fields.Map)
+		return entry["manager"] == manager && fields.Object(entry, "fieldsV1", "f:spec") != nil
+	})
+	switch {
+	case len(kept) == len(entries):
+		return nil
+	case len(kept) == 0:
+		return []any{fields.Map{}} // a server ignores an empty list
+	}
+	return kept
+}

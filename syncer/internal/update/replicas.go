@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/fill"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
@@ -17,8 +18,8 @@ type ScaleInput struct {
 	Original, Desired, Current *unstructured.Unstructured
 	// Autoscaler is set if an autoscaler in the cluster targets the copy.
 	Autoscaler bool
-	// Overruled is set if the autoscaler has had the time to overrule the original's count.
-	Overruled bool
+	// Follows is set if the agent can give the original an autoscaler's count.
+	Follows bool
 	// PolicySince is the original's generation since which it is known to have had its
 	// present retention policy.
 	PolicySince int64
@@ -38,15 +39,12 @@ type Scaling struct {
 // replica unless the tenant asked for both.
 func Scale(in ScaleInput) Scaling {
 	claims := in.Kind.ReplicaClaims
-	if in.Kind.Pod != nil && !claims.MadeBy(in.Desired.Object) {
-		return Scaling{Autoscaled: in.Autoscaler} // its replicas hold no data
-	}
 	scaling := noteAutoscaler(in)
 	if in.Current == nil || !claims.MadeBy(in.Desired.Object) {
 		return scaling
 	}
 	before, after := kinds.OrdinalsOf(in.Current.Object), kinds.OrdinalsOf(in.Desired.Object)
-	if scaling.Autoscaled && after.Count > 0 {
+	if scaling.Autoscaled {
 		after.Count = before.Count
 	}
 	unasked := !after.Covers(before) && !askedToScale(in)
@@ -61,28 +59,47 @@ func Scale(in ScaleInput) Scaling {
 	return scaling
 }
 
-// noteAutoscaler leaves the count to an autoscaler, and a higher one that it has left
-// behind until the tenant changes the original's.
+// noteAutoscaler gives the count to whoever has changed it last: the tenant, or an autoscaler.
+// What one that has gone leaves behind stays until the original shows it. If the original cannot,
+// a higher count stays where replicas may hold data, until the tenant changes theirs.
 func noteAutoscaler(in ScaleInput) Scaling {
-	count, noted := Count(in.Original), marks.Annotation(in.Current, marks.AutoscaledFrom)
+	count, noted := tenantsCount(in), marks.Annotation(in.Current, marks.AutoscaledFrom)
+	if noted == "" && !in.Autoscaler {
+		return Scaling{}
+	}
 	note := func(key, value string) { fields.Set(in.Desired.Object, value, "metadata", "annotations", key) }
-	switch wanted := kinds.OrdinalsOf(in.Desired.Object).Count; {
-	case in.Autoscaler && noted != "" && !in.Overruled:
-		// A new count is not noted at once: Helm sets it first, and then deletes the autoscaler.
-		note(marks.AutoscaledFrom, noted)
-	case in.Autoscaler:
+	path, record := in.Kind.ReplicasPath(), fill.Read(in.Original)
+	// Zero pauses an autoscaler, and must not be missed.
+	edited := noted != count && (noted != "" || count == "0")
+	if _, shown := record[fill.Name(path)]; shown {
+		edited = record.Overridden(in.Original.Object, path)
+	}
+	if in.Autoscaler {
 		note(marks.AutoscaledFrom, count)
-	case noted == count && wanted > 0 && kinds.OrdinalsOf(in.Current.Object).Count > wanted:
+		return Scaling{Autoscaled: !edited}
+	}
+	wanted, present := in.Kind.Count(in.Desired.Object), in.Kind.Count(in.Current.Object)
+	holdsData := in.Kind.Pod == nil || in.Kind.ReplicaClaims.MadeBy(in.Desired.Object)
+	switch {
+	case edited, wanted == present:
+	case in.Follows:
+		note(marks.AutoscaledFrom, count)
+		return Scaling{Autoscaled: true}
+	case holdsData && wanted > 0 && present > wanted:
 		note(marks.AutoscaledFrom, count)
 		note(marks.AutoscalerGone, "true")
 		return Scaling{Autoscaled: true, KeptCount: marks.Annotation(in.Current, marks.AutoscalerGone) == ""}
 	}
-	return Scaling{Autoscaled: in.Autoscaler}
+	return Scaling{}
 }
 
-// Count returns an original's number of replicas, as marks.AutoscaledFrom has it.
-func Count(original *unstructured.Unstructured) string {
-	return strconv.FormatInt(kinds.OrdinalsOf(original.Object).Count, 10)
+// tenantsCount returns the number of replicas that the tenant has asked for, as marks.AutoscaledFrom has it.
+func tenantsCount(in ScaleInput) string {
+	count, set := fill.Read(in.Original).Tenants(in.Original.Object, in.Kind.ReplicasPath()).(int64)
+	if !set {
+		count = 1
+	}
+	return strconv.FormatInt(count, 10)
 }
 
 // askedToScale reports whether a change of the replicas is the tenant's edit, and was
@@ -103,7 +120,7 @@ func askedToScale(in ScaleInput) bool {
 func DeletesClaims(in ScaleInput) bool {
 	policy := in.Kind.ReplicaClaims.WhenDeleted
 	sameReplicas := kinds.OrdinalsOf(in.Desired.Object).Covers(kinds.OrdinalsOf(in.Current.Object)) ||
-		marks.Annotation(in.Current, marks.AutoscaledFrom) == Count(in.Original)
+		marks.Annotation(in.Current, marks.AutoscaledFrom) == tenantsCount(in)
 	switch {
 	case !policy.Deletes(in.Desired.Object):
 		return false

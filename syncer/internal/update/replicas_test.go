@@ -21,30 +21,37 @@ func scalable(t *testing.T, metadata, spec, status string) *unstructured.Unstruc
 
 func TestCountAfterAnAutoscaler(t *testing.T) {
 	for name, tt := range map[string]struct {
-		resource              string
-		wanted, present       int
-		noted                 string
-		autoscaler, overruled bool
-		yields                bool
-		note                  string
+		resource            string
+		wanted, present     int
+		noted, filled       string
+		autoscaler, follows bool
+		yields              bool
+		note                string
 	}{
 		"never autoscaled":                    {wanted: 1, present: 3},
 		"it comes":                            {wanted: 2, present: 2, autoscaler: true, yields: true, note: "2"},
 		"it goes":                             {wanted: 2, present: 3, noted: "2", yields: true, note: "2"},
 		"it goes, having scaled down":         {wanted: 4, present: 3, noted: "4"},
 		"the tenant scales afterwards":        {wanted: 2, present: 3, noted: "1"},
-		"the tenant scales just before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, yields: true, note: "1"},
-		"the tenant scaled long before":       {wanted: 2, present: 3, noted: "1", autoscaler: true, overruled: true, yields: true, note: "2"},
+		"the tenant scales meanwhile":         {wanted: 2, present: 3, noted: "1", autoscaler: true, note: "2"},
+		"the tenant pauses it":                {wanted: 0, present: 3, autoscaler: true, note: "0"},
+		"the tenant ends the pause":           {wanted: 2, present: 0, noted: "0", autoscaler: true, note: "2"},
+		"the original shows its count":        {wanted: 3, present: 4, noted: "1", filled: `{"value":3,"was":1}`, autoscaler: true, yields: true, note: "1"},
+		"the tenant sets theirs again":        {wanted: 1, present: 3, noted: "1", filled: `{"value":3,"was":1}`, autoscaler: true, note: "1"},
+		"it goes before its count is shown":   {resource: "deployments.apps", wanted: 4, present: 3, noted: "4", follows: true, yields: true, note: "4"},
 		"a Deployment returns to its count":   {resource: "deployments.apps", wanted: 1, present: 3, noted: "1"},
 		"an operator's kind may have data":    {resource: "databases.example.com", wanted: 2, present: 3, noted: "2", yields: true, note: "2"},
 		"a pause outlasts the autoscaler too": {wanted: 0, present: 3, noted: "0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			original := scalable(t, "", fmt.Sprint("replicas: ", tt.wanted), "")
+			if tt.filled != "" {
+				original.SetAnnotations(map[string]string{marks.Filled: `{"spec.replicas":` + tt.filled + "}"})
+			}
 			in := ScaleInput{
 				Kind: kinds.For(schema.ParseGroupResource(cmp.Or(tt.resource, "statefulsets.apps"))), Original: original, Desired: original.DeepCopy(),
 				Current:    scalable(t, fmt.Sprintf("annotations: {%s: %q}", marks.AutoscaledFrom, tt.noted), fmt.Sprint("replicas: ", tt.present), ""),
-				Autoscaler: tt.autoscaler, Overruled: tt.overruled,
+				Autoscaler: tt.autoscaler, Follows: tt.follows,
 			}
 			if got, note := Scale(in).Autoscaled, marks.Annotation(in.Desired, marks.AutoscaledFrom); got != tt.yields || note != tt.note {
 				t.Errorf("yields: %t, and notes %q; want %t and %q", got, note, tt.yields, tt.note)

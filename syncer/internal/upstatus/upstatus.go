@@ -22,13 +22,15 @@ type Input struct {
 	Original, Copy *unstructured.Unstructured
 	// SpecCurrent is set if the copy has the spec made from this very original.
 	SpecCurrent bool
+	// Refusal is why the copy lacks that spec, if the tenant is to be told.
+	Refusal *Refusal
 	// ClusterHasStatus and WorkspaceHasStatus tell of the status subresource.
 	ClusterHasStatus, WorkspaceHasStatus bool
 }
 
 // Next returns the status to write to the original, or nil if it has it already.
 func Next(in Input) fields.Map {
-	if fields.Object(in.Copy.Object, "status") == nil {
+	if fields.Object(in.Copy.Object, "status") == nil || in.Kind.OwnStatus {
 		return nil
 	}
 	generation := in.Original.GetGeneration()
@@ -71,7 +73,7 @@ func (in Input) translate(generation int64) fields.Map {
 			observer[observedGeneration] = translated
 		}
 	})
-	return status
+	return WithRefusal(status, in.Original, in.Refusal)
 }
 
 // eachObserver visits a status and its conditions at any depth, each with its

@@ -3,6 +3,7 @@ package check
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // NeverBlocksATenant checks that the agent wrote nothing of an original but its status, annotations of
-// ours and a Job's missing selector, that no original ever had a finalizer of ours, and that all that the tenant deleted is gone.
+// ours and what Kubernetes would have, that no original ever had a finalizer of ours, and that all that the tenant deleted is gone.
 func NeverBlocksATenant(h *history.History) error {
 	var f findings
 	ev := gather(h)
@@ -25,7 +26,8 @@ func NeverBlocksATenant(h *history.History) error {
 		if e.Resource != history.Namespaces && !slices.Contains(history.Synced, e.Resource) || guard(h, e) {
 			continue
 		}
-		if e.ByAgent() && !deletion(e) && !onlyStatus(e) && !onlyMarks(e) && !ev.givesSelector(e) && !ev.onMirror(e) {
+		if e.ByAgent() && !deletion(e) && !onlyStatus(e) && !onlyMarks(e) && !ev.givesSelector(e) && !ev.fillsIn(e) && !ev.followsAutoscaler(e) &&
+			!ev.onMirror(e) {
 			f.add("the agent wrote more than a status: %s", e)
 		}
 		if slices.ContainsFunc(decode[body](e.Response).Metadata.Finalizers, func(name string) bool { return strings.HasPrefix(name, history.Mark) }) {
@@ -74,4 +76,36 @@ func onlyMarks(e audit.Event) bool {
 		}
 	}
 	return e.Verb == "patch" && len(patch) == 1 && patch["metadata"] != nil
+}
+
+// filledIn has, by resource, the fields that Kubernetes writes in the suite's objects.
+var filledIn = map[string][]string{history.Claims: {"volumeName", "storageClassName"}, history.Pods: {"nodeName"}, history.Jobs: {"completions", "suspend"}}
+
+// fillsIn reports whether a write gives an original a spec that it has had before, but for those fields.
+func (ev evidence) fillsIn(e audit.Event) bool {
+	tenants := func(spec any) any {
+		fields, _ := spec.(map[string]any)
+		maps.DeleteFunc(fields, func(name string, _ any) bool {
+			return slices.Contains(filledIn[e.Resource], name) || name == "selector" && e.Resource == history.Jobs
+		})
+		return fields
+	}
+	type operation struct {
+		Path  string
+		Value any
+	}
+	patch := decode[[]operation](e.Request)
+	return len(patch) > 0 && !slices.ContainsFunc(patch, func(op operation) bool {
+		if op.Path != "/spec" {
+			return op.Path != "/metadata/resourceVersion" && op.Path != "/metadata/annotations"
+		}
+		return !slices.ContainsFunc(ev.inWorkspace[nameOf(e)].Where(byPerson, before(e.Received)), func(earlier audit.Event) bool {
+			return reflect.DeepEqual(tenants(field(decode[any](earlier.Response), "spec")), tenants(op.Value))
+		})
+	})
+}
+
+// followsAutoscaler reports whether a write scales a workload that has had an autoscaler.
+func (ev evidence) followsAutoscaler(e audit.Event) bool {
+	return e.Subresource == "scale" && len(ev.autoscalersOf(nameOf(e)).Where(before(e.Received))) > 0
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
@@ -47,6 +49,7 @@ func UnknownIsNotDeleted(h *history.History) error {
 				f.add("a mirror was deleted, and its source was not: %s", e)
 			}
 		case e.Resource == history.Pods && ev.begunByOthers(e): // a workspace has no kubelet to finish it
+		case ev.expired(e) && propagates(e.Resource, ev.originals[original].Annotations):
 		case len(ev.copiesDeleted(original).Where(byOthers, before(e.Received))) == 0:
 			f.add("an original was deleted, and nobody had deleted its copy: %s", e)
 		case !propagates(e.Resource, ev.originals[original].Annotations):
@@ -82,4 +85,14 @@ func (ev evidence) unwitnessed(d audit.Event) bool {
 	return d.Succeeded() && !gone.IsZero() && !slices.ContainsFunc(ev.Processes, func(p history.Process) bool {
 		return p.Overlaps(history.Span{From: d.Received, To: gone})
 	})
+}
+
+// expired reports whether a Job that is deleted had been seen finished, with a time to live.
+func (ev evidence) expired(e audit.Event) bool {
+	var finished, mortal bool
+	for _, earlier := range ev.inWorkspace[nameOf(e)].Where(about(subject(e)), before(e.Received)) {
+		job := &unstructured.Unstructured{Object: decode[map[string]any](earlier.Response)}
+		finished, mortal = finished || Finished(job), mortal || field(job.Object, "spec", "ttlSecondsAfterFinished") != nil
+	}
+	return finished && mortal
 }

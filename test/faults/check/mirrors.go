@@ -1,6 +1,7 @@
 package check
 
 import (
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -91,4 +92,17 @@ func workloadOf(state history.State, ref history.Ref) (workload history.Ref, ok 
 		return state.Cluster[workload] != nil && state.Cluster[workload].GetUID() == owner.UID
 	})
 	return workload, ok
+}
+
+// carriesEdit reports whether a patch in the cluster has only a label or a size that the tenant has given the object's mirror.
+func (ev evidence) carriesEdit(e audit.Event) bool {
+	ref, _ := ev.RefInCluster(e)
+	patch := decode[map[string]any](e.Request)
+	metadata, _ := patch["metadata"].(map[string]any)
+	if delete(metadata, "resourceVersion"); len(metadata) == 0 {
+		delete(patch, "metadata")
+	}
+	return e.Verb == "patch" && slices.ContainsFunc(ev.inWorkspace[ref].Where(byPerson, before(e.Received)), func(edit audit.Event) bool {
+		return ev.onMirror(edit) && reflect.DeepEqual(decode[map[string]any](edit.Request), patch)
+	})
 }

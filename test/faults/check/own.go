@@ -10,7 +10,7 @@ import (
 )
 
 // TouchesOnlyItsOwn checks that the agent wrote to nothing that another had made in the cluster, but to
-// delete it as the tenant had its mirror, or to free a PVC from a StatefulSet that is to go; that it
+// edit or delete it as the tenant had its mirror, or to free a PVC from a StatefulSet that is to go; that it
 // deleted no namespace with such an object unless released; and that those objects are as they were.
 func TouchesOnlyItsOwn(h *history.History) error {
 	var f findings
@@ -25,7 +25,7 @@ func TouchesOnlyItsOwn(h *history.History) error {
 		switch {
 		case !mapped: // another checker's business
 		case deletion(e) && ev.dismissed(e):
-		case ev.freesClaim(e):
+		case ev.freesClaim(e), ev.carriesEdit(e):
 		case uid != "" && others[uid], uid == "" && h.Foreign[ref] != nil:
 			f.add("the agent wrote to what it did not make: %s", e)
 		case deletion(e) && e.Resource == history.Namespaces && ev.hasForeign(ref.Name) && !ev.released(e):

@@ -25,23 +25,11 @@ func (ev evidence) autoscalersOf(workload history.Ref) audit.Events {
 	})
 }
 
-// replicasMatch returns how a copy's count differs from what its original and its autoscaler allow.
+// replicasMatch returns how a copy's count differs from its original's, which follows any autoscaler.
 func replicasMatch(state history.State, ref history.Ref) error {
-	want, _ := field(state.Workspace[ref].Object, "spec", "replicas").(int64)
-	got, _ := field(state.Cluster[ref].Object, "spec", "replicas").(int64)
-	noted := state.Cluster[ref].GetAnnotations()[history.AutoscaledFrom]
-	autoscaled := false
-	for other, obj := range state.Cluster {
-		autoscaled = autoscaled || other.Resource == history.Autoscalers && ScaleTarget(other.Namespace, obj) == ref
-	}
-	switch {
-	case (autoscaled && ref.Resource == history.StatefulSets || noted != "") && noted != fmt.Sprint(want):
-		return fmt.Errorf("the copy is autoscaled from %q, and the original's count is %d", noted, want)
-	case got == want:
-	case autoscaled && want > 0 && got > 0:
-	case noted != "" && got > want && want > 0 && ref.Resource == history.StatefulSets: // what an autoscaler has left
-	default:
-		return fmt.Errorf("the copy's spec.replicas is %d, and the original's %d", got, want)
+	want, got := field(state.Workspace[ref].Object, "spec", "replicas"), field(state.Cluster[ref].Object, "spec", "replicas")
+	if got != want {
+		return fmt.Errorf("the copy's spec.replicas is %v, and the original's %v", got, want)
 	}
 	return nil
 }

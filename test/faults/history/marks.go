@@ -13,11 +13,12 @@ const (
 	Hashes            = Mark + "hashes"
 	PropagateDeletion = Mark + "propagate-deletion"
 	Home              = Mark + "target"
+	Filled            = Mark + "filled"
 	AutoscaledFrom    = Mark + "autoscaled-from"
 )
 
 // Shown are the annotations that the agent may put on the suite's originals.
-var Shown = []string{Home, Mark + "also-on", Mark + "run-on", Mark + "volume", Mark + "storage-class", Mark + "node"}
+var Shown = []string{Home, Mark + "also-on", Mark + "run-on", Mark + "volume", Mark + "storage-class", Mark + "node", Filled, "deployment.kubernetes.io/revision"}
 
 // What the traffic writes so that it can be recognised anywhere.
 const (

@@ -74,18 +74,20 @@ func (c Client) SetStatus(key Key, status fields.Map) (*Object, error) {
 
 // Bind gives a pod a node.
 func (c Client) Bind(pod *Object, node string) error {
-	w := c.write("create", pod.Key, "binding", fields.Map{"metadata": fields.Map{"name": pod.Name, "uid": pod.UID}})
-	_, err := c.audited(w, func() (result, error) {
-		bound := Merge(pod.Content, fields.Map{"metadata": fields.Map{}, "spec": fields.Map{"nodeName": node}})
-		return result{c.put(c.user, pod.Key, bound), http.StatusCreated, true}, nil
-	})
+	binding := fields.Map{"metadata": fields.Map{"name": pod.Name, "uid": pod.UID}, "target": fields.Map{"name": node}}
+	w := c.write("create", pod.Key, "binding", binding)
+	_, err := c.audited(w, func() (result, error) { return c.bind(w, binding) })
 	return err
 }
 
 // Delete deletes the very object, and no later one of its name.
 func (c Client) Delete(obj *Object, options metav1.DeleteOptions) error {
 	options.Preconditions = metav1.NewUIDPreconditions(obj.UID)
-	w := c.write("delete", obj.Key, "", fields.Map{"preconditions": fields.Map{"uid": obj.UID}})
+	body := fields.Map{"preconditions": fields.Map{"uid": obj.UID}}
+	if options.GracePeriodSeconds != nil {
+		body["gracePeriodSeconds"] = *options.GracePeriodSeconds
+	}
+	w := c.write("delete", obj.Key, "", body)
 	_, err := c.audited(w, func() (result, error) { return c.delete(w, options) })
 	return err
 }

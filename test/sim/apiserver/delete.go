@@ -12,7 +12,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
-// podGrace is every pod's terminationGracePeriodSeconds.
+// podGrace is the default for terminationGracePeriodSeconds.
 const podGrace = 30
 
 // removable reports whether nothing keeps a terminating object.
@@ -20,7 +20,7 @@ func removable(obj *Object) bool {
 	return len(obj.Finalizers()) == 0 && fields.Int(obj.metadata(), "deletionGracePeriodSeconds") == 0 && obj.Resource != Namespaces
 }
 
-func (s *Server) findToDelete(w write, preconditions *metav1.Preconditions) (*Object, error) {
+func (s *Server) findMatching(w write, preconditions *metav1.Preconditions) (*Object, error) {
 	switch old := s.Get(w.Key); {
 	case old == nil:
 		return nil, w.notFound()
@@ -34,7 +34,7 @@ func (s *Server) findToDelete(w write, preconditions *metav1.Preconditions) (*Ob
 }
 
 func (s *Server) delete(w write, options metav1.DeleteOptions) (result, error) {
-	old, err := s.findToDelete(w, options.Preconditions)
+	old, err := s.findMatching(w, options.Preconditions)
 	if err != nil {
 		return result{}, err
 	}
@@ -59,7 +59,11 @@ func terminating(old *Object, options metav1.DeleteOptions) fields.Map {
 	content, metadata := editable(old.Content)
 	grace := int64(0)
 	if phase := fields.String(content, "status", "phase"); fields.String(content, "spec", "nodeName") != "" && phase != "Succeeded" && phase != "Failed" {
-		grace = ptr.Deref(options.GracePeriodSeconds, podGrace)
+		own, set := fields.Get(content, "spec", "terminationGracePeriodSeconds").(int64)
+		if !set {
+			own = podGrace
+		}
+		grace = ptr.Deref(options.GracePeriodSeconds, own)
 	}
 	pending := fields.Int(metadata, "deletionGracePeriodSeconds")
 	if pending > 0 && ptr.Deref(options.GracePeriodSeconds, pending) >= pending {
@@ -94,7 +98,7 @@ func terminating(old *Object, options metav1.DeleteOptions) fields.Map {
 
 // evict knows no disruption budgets.
 func (s *Server) evict(w write, options metav1.DeleteOptions) (result, error) {
-	pod, err := s.findToDelete(w, options.Preconditions)
+	pod, err := s.findMatching(w, options.Preconditions)
 	if err != nil {
 		return result{}, err
 	}

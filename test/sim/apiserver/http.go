@@ -91,6 +91,10 @@ func (s *Server) serveWrite(r Request) (code int, reply []byte, err error) {
 		done, err = s.serveDeletion(&w, raw)
 	case w.subresource == "token":
 		done, err = s.issueToken(w, body)
+	case w.subresource == "binding":
+		done, err = s.bind(w, body)
+	case w.subresource == "scale" && patch == types.MergePatchType:
+		done, err = s.scale(w, body)
 	case w.subresource != "" && w.subresource != "status":
 		err = apierrors.NewMethodNotSupported(w.groupResource(), w.subresource)
 	case w.verb == "create":

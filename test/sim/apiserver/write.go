@@ -141,8 +141,11 @@ func nextContent(w write, old *Object, body fields.Map) fields.Map {
 		}
 	}
 	if w.subresource == "status" {
-		content, _ := editable(old.Content)
+		content, metadata := editable(old.Content)
 		carry(content, body, "status")
+		if Named(w.Resource).Group != "wsync.dev" { // Kubernetes' own kinds take these too
+			carry(metadata, fields.Object(body, "metadata"), "annotations")
+		}
 		return content
 	}
 	resource := Named(w.Resource)

@@ -40,6 +40,10 @@ func (m *manager) releaseClaim(claim *object) error {
 }
 
 func (m *manager) bindClaim(claim *object) error {
+	if claim.Live() && fields.String(claim.Content, "spec", "volumeName") == "" {
+		_, err := m.Patch(claim.Key, fields.Map{"spec": fields.Map{"volumeName": "pvc-" + claim.UID}})
+		return err
+	}
 	if claim.Live() {
 		return m.setStatus(claim, fields.Map{"phase": "Bound"})
 	}

@@ -40,7 +40,7 @@ func StartCluster(s *scheduler.Scheduler, server *apiserver.Server) {
 	m := start(s, server)
 	m.syncs[apiserver.Pods], m.syncs[apiserver.Jobs], m.syncs[apiserver.StatefulSets] = m.runPod, m.syncJob, m.syncStatefulSet
 	m.syncs[apiserver.Deployments], m.syncs[apiserver.ReplicaSets] = m.syncDeployment, m.syncReplicaSet
-	m.syncs[apiserver.Claims] = m.bindClaim
+	m.syncs[apiserver.Claims], m.syncs[apiserver.Autoscalers] = m.bindClaim, m.syncAutoscaler
 }
 
 func start(s *scheduler.Scheduler, server *apiserver.Server) *manager {
@@ -78,6 +78,8 @@ func (m *manager) changed(change apiserver.Change) {
 			m.enqueue(claim)
 		}
 		m.enqueueSets(obj.Namespace, obj.Label(setPodLabel) != "")
+	case obj.Resource == apiserver.Deployments, obj.Resource == apiserver.StatefulSets:
+		m.enqueueAutoscalers(obj)
 	case obj.Resource == apiserver.Claims:
 		m.enqueueSets(obj.Namespace, change.New == nil || len(change.Old.Owners()) != len(obj.Owners()))
 	}

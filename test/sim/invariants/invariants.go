@@ -29,6 +29,8 @@ type checker struct {
 	healthy map[key]int
 	// needs has, for each revision of an original, those that its dependencies had just then.
 	needs map[int]map[key]int
+	// edits has what the tenant has last set in a mirror, by its UID.
+	edits map[string][2]string
 }
 
 // life is what is known of the agent's present process.
@@ -44,21 +46,24 @@ type life struct {
 
 // Watch has a world fail whenever an invariant is broken. Call it before the agent starts.
 func Watch(w *world.World) {
-	c := &checker{World: w, deletedAt: map[string]time.Time{}, healthy: map[key]int{}, needs: map[int]map[key]int{}}
+	c := &checker{World: w, deletedAt: map[string]time.Time{}, healthy: map[key]int{}, needs: map[int]map[key]int{}, edits: map[string][2]string{}}
 	w.East.Agent.OnStart = c.started
 	w.East.Agent.Network.OnFailure = func(r apiserver.Request) {
 		c.life.impaired = c.life.impaired || !r.IsWrite() && (!r.IsDiscovery() || time.Since(c.life.start) > discoveryPatience)
 	}
 	w.Tenant.Observe(c.workspaceChanged)
+	w.Tenant.Observe(c.noteEdit)
 	w.East.Admin.Observe(c.clusterChanged)
 	w.East.Admin.ObserveAudit(func(e audit.Event) {
 		if e.ByAgent() {
 			c.checkCreate(e)
+			c.checkGracePeriod(e)
 		}
 	})
 	w.OnRest = func() {
 		c.checkOwners()
 		c.checkEvents()
+		c.checkEdits()
 	}
 }
 

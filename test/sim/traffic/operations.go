@@ -4,11 +4,15 @@ package traffic
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/invariants"
 	"github.com/wsync-dev/wsync/test/sim/world"
 	"github.com/wsync-dev/wsync/test/testbed/kubelet"
 )
@@ -58,6 +62,9 @@ const (
 	finishRun        = "finish run"
 	deleteMirror     = "delete a pod's mirror"
 	deleteClaim      = "delete a PVC's mirror"
+	labelMirror      = "label a pod's mirror"
+	hastenMirror     = "delete a pod's mirror with a grace period"
+	growClaim        = "grow a PVC's mirror"
 	evictInCluster   = "evict in the cluster"
 	evictInWorkspace = "evict in the workspace"
 )
@@ -68,13 +75,14 @@ func kindsFor(resource string) []weighted {
 	case history.Jobs:
 		return append(common, weighted{write, 15}, weighted{finishRun, 27}, weighted{evictInCluster, 4})
 	case history.Deployments:
-		return append(common, weighted{write, 20}, weighted{deleteMirror, 16}, weighted{evictInCluster, 4}, weighted{evictInWorkspace, 6})
+		return append(common, weighted{write, 20}, weighted{deleteMirror, 12}, weighted{hastenMirror, 8}, weighted{labelMirror, 16},
+			weighted{evictInCluster, 4}, weighted{evictInWorkspace, 6})
 	case history.Pods:
 		return append(common, weighted{write, 14}, weighted{evictInCluster, 16}, weighted{evictInWorkspace, 16})
 	case history.StatefulSets: // deleted less often, so that a set lives to be scaled
 		return []weighted{
 			{write, 45}, {deleteOriginal, 5}, {makeAgain, 7}, {editAndDelete, 10}, {deleteCopy, 4}, {editCopy, 9},
-			{deleteMirror, 4}, {deleteClaim, 6}, {evictInCluster, 5}, {evictInWorkspace, 5},
+			{deleteMirror, 4}, {deleteClaim, 6}, {evictInCluster, 5}, {evictInWorkspace, 5}, {labelMirror, 6}, {hastenMirror, 4}, {growClaim, 8},
 		}
 	}
 	return append(common, weighted{write, 46})
@@ -108,6 +116,17 @@ func (t *traffic) try(kind string, c *world.Cluster, key apiserver.Key) (done bo
 		c.End(obj, []string{"succeed", kubelet.Fail}[t.Rand.IntN(2)])
 	case kind == evictInCluster, kind == evictInWorkspace:
 		return client.Evict(obj) == nil
+	case kind == labelMirror:
+		_, err := client.Patch(obj.Key, fields.Map{"metadata": fields.Map{"labels": fields.Map{invariants.Edited: strconv.Itoa(t.Rand.Int())}}})
+		return err == nil
+	case kind == growClaim:
+		size, _ := strconv.Atoi(strings.TrimSuffix(fields.String(obj.Content, invariants.Size...), "Gi"))
+		patch := fields.Map{}
+		fields.Set(patch, strconv.Itoa(size+1)+"Gi", invariants.Size...)
+		_, err := client.Patch(obj.Key, patch)
+		return err == nil
+	case kind == hastenMirror:
+		return client.Delete(obj, metav1.DeleteOptions{GracePeriodSeconds: new(int64(5 * t.Rand.IntN(2)))}) == nil
 	case kind == editCopy:
 		_, err := client.Patch(obj.Key, drift(key.Resource))
 		return err == nil
@@ -133,9 +152,9 @@ func (t *traffic) objectFor(kind string, c *world.Cluster, key apiserver.Key) (a
 		return c.Admin, t.pick(c.RunningPods(key.Namespace))
 	case evictInCluster:
 		return c.Admin, t.partOf(c.Admin, c.CopyKey(key), history.Pods)
-	case deleteMirror, evictInWorkspace:
+	case deleteMirror, hastenMirror, labelMirror, evictInWorkspace:
 		return t.Tenant, t.partOf(t.Tenant, key, history.Pods)
-	case deleteClaim:
+	case deleteClaim, growClaim:
 		return t.Tenant, t.partOf(t.Tenant, key, history.Claims)
 	}
 	return t.Tenant, nil

@@ -74,3 +74,12 @@ func (t *traffic) endChain() {
 		}
 	}
 }
+
+// deleteWavesInPeace makes sure of one deletion whose order is checked, which none near a fault is.
+func (t *traffic) deleteWavesInPeace() {
+	for index := range waves {
+		t.applyInOrder(waves, index)
+	}
+	t.Settle()
+	t.deleteTogether(waves)
+}

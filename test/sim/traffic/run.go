@@ -45,6 +45,7 @@ func Run(w *world.World, operations int, totals *Totals) error {
 		t.burst()
 		episodes[i]()
 	}
+	t.deleteWavesInPeace()
 	t.endChain()
 	return t.Finish(func() {
 		world.Delete(t.East.Admin, t.East.Copy(taken), metav1.DeletePropagationBackground)

@@ -2,6 +2,7 @@ package world
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -11,8 +12,18 @@ import (
 
 // This file has what an admin can do that the guarantees' checkers do not know of.
 
-// Findings returns what Failf has noted. It ends a run that the checkers cannot judge, in place of Finish.
-func (w *World) Findings() error { return errors.Join(w.findings...) }
+// Findings returns what Failf has noted, and any agent's exit. It ends a run that the checkers cannot judge, in place of Finish.
+func (w *World) Findings() error {
+	all := slices.Clone(w.findings)
+	for _, c := range w.Clusters() {
+		for _, life := range c.Agent.lives {
+			if life.Exit != "" {
+				all = append(all, fmt.Errorf("the agent of %s has exited: %s", c.Name, life.Exit))
+			}
+		}
+	}
+	return errors.Join(all...)
+}
 
 // Binding returns the key of the cluster's binding.
 func (c *Cluster) Binding() apiserver.Key { return c.bindingKey() }

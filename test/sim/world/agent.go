@@ -94,6 +94,9 @@ type logWriter struct {
 func (l logWriter) Write(line []byte) (int, error) {
 	if !l.process.Killed() {
 		l.agent.log.Write(line)
+		if bytes.Contains(line, []byte(`"msg":"panicked"`)) {
+			l.agent.world.Failf("the agent of %s has panicked: %s", l.agent.name, line)
+		}
 		l.agent.world.Print(l.agent.name, string(bytes.TrimSpace(line)))
 	}
 	return len(line), nil

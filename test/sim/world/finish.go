@@ -1,7 +1,6 @@
 package world
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -158,5 +157,5 @@ func (w *World) judge() error {
 			w.findings = append(w.findings, fmt.Errorf("%s: %w", checker.Guarantee, err))
 		}
 	}
-	return errors.Join(w.findings...)
+	return w.Findings()
 }

@@ -71,7 +71,7 @@ type Reconciler struct {
 	config   Config
 	resource *view.Resource
 
-	memos reconcile.Memory[memo]
+	memos reconcile.Memory[report.Key, memo]
 }
 
 // memo is what the last passes for one key have taught. Losing it costs a request, or some waiting.
@@ -81,8 +81,9 @@ type memo struct {
 	futileApply, futileStatus, refusedStatus string
 	// due times the deletion of a copy, and unobserved its wait for a controller. Both are by its UID.
 	due, unobserved stopwatch
-	// newCount times an autoscaled original's count, while its copy notes another.
-	newCount stopwatch
+	// refusedFill is the version of an original whose spec the workspace would not change.
+	refusedFill string
+	repairs     repairs
 }
 
 // stopwatch tells for how long a value has been the same.

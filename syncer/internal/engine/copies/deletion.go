@@ -67,7 +67,8 @@ func (o *object) dropFinalizer(ctx context.Context) error {
 }
 
 func (o *object) deleteOriginal(ctx context.Context) error {
-	if err := o.pass.DeleteInWorkspace(ctx, o.Resource, o.Original); err != nil {
+	// While the copy terminates, so does the original. No grace period would read as the tenant's wish for none.
+	if err := o.pass.DeleteInWorkspace(ctx, o.Resource, o.Original, reconcile.GracePeriodOf(o.Copy)); err != nil {
 		return err
 	}
 	o.wroteOriginal(reconcile.DeleteOriginal)

@@ -12,10 +12,9 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/update"
 )
 
-// sync brings the copy in step with the original, or else the original's status in step
-// with the copy. A spec that cannot go down does not keep status from going up.
+// sync brings the copy in step with the original, or else the original in step with
+// the copy. A spec that cannot go down does not keep status from going up.
 func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
-	o.timeNewCount()
 	body, scaling, downErr := o.plan(o.planInput())
 	if body != nil {
 		var changed bool
@@ -23,15 +22,19 @@ func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
 			return reconcile.Pending, nil
 		}
 	}
+	o.refusal = refusalIn(downErr)
 	if !o.Paired() {
-		return reconcile.Pending, downErr
+		return reconcile.Pending, cmp.Or(downErr, o.showRefusal(ctx))
 	}
 	specCurrent := downErr == nil
 	switch {
 	case o.Resource.Finished(o.Copy) && body == nil:
-		downErr = nil // it has no more need of its ServiceAccount or its tokens
+		downErr, o.refusal = nil, nil // it has no more need of its ServiceAccount or its tokens
 	case downErr == nil:
-		downErr = o.config.Tokens.Await(o.pass, o.Copy)
+		downErr = cmp.Or(o.showShared(ctx, scaling), o.config.Tokens.Await(o.pass, o.Copy))
+	}
+	if changed, err := o.pass.CarryGates(ctx, o.Resource, o.Original, o.Copy); changed || err != nil {
+		return reconcile.Pending, cmp.Or(downErr, err)
 	}
 	if err := cmp.Or(downErr, o.takeRun(ctx), o.carryUp(ctx, specCurrent)); err != nil {
 		return reconcile.Pending, err
@@ -40,7 +43,7 @@ func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
 }
 
 func (o *object) planInput() planInput {
-	return planInput{Pair: o.Pair, reader: o.pass.Reader, overruled: o.overruled()}
+	return planInput{Pair: o.Pair, reader: o.pass.Reader, follows: o.followsAutoscaler()}
 }
 
 // plan returns what to apply, or nil if that would change nothing.
@@ -64,6 +67,12 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 			return false, err
 		}
 	}
+	repairs := o.Paired() && sameInput(body, o.Copy)
+	if repairs {
+		if err := o.awaitTurn(ctx, body); err != nil {
+			return false, err
+		}
+	}
 	if err := o.awaitNeeds(ctx, body); err != nil {
 		return false, err
 	}
@@ -82,13 +91,16 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 	}
 	stored, err := o.pass.Cluster.ApplyOver(ctx, o.Resource.Cluster.Resource, body, o.Copy, marks.FieldManager)
 	if err != nil {
-		return false, o.answerRefusal(ctx, err)
+		return false, o.answerRefusal(ctx, body, err)
 	}
 	if kube.VersionOf(stored) == kube.VersionOf(o.Copy) {
 		o.memo.futileApply = applyDigest(body, stored)
 		return false, nil
 	}
 	o.memo.futileApply = ""
+	if repairs {
+		o.memo.repairs.note()
+	}
 	if o.Copy == nil {
 		o.wroteCopy(reconcile.Create)
 	} else {

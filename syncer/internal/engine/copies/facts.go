@@ -3,6 +3,7 @@ package copies
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
@@ -22,6 +23,9 @@ type liveFacts struct {
 	// occupant is what has the copy's name in the cluster, if that is no copy.
 	occupant *unstructured.Unstructured
 
+	// terminating is the copy's original as the cache had it, if that was being deleted.
+	terminating *unstructured.Unstructured
+
 	clusterSweeps, workspaceSweeps, holdsData bool
 }
 
@@ -38,8 +42,10 @@ func (o *object) facts() decide.Facts {
 			Deleting:      kube.Terminating(o.Original),
 			Cascading:     kube.CascadePolicy(o.Original) != nil,
 			AwaitsKubelet: ptr.Deref(o.Original.GetDeletionGracePeriodSeconds(), 0) > 0 || kube.Stranded(o.Original),
+			InUse:         res.InUse(o.Original),
 			Started:       res.Started(o.Original) || f.Run && o.mayHaveRun(),
 			Finished:      res.Finished(o.Original),
+			Expired:       !o.expiry().IsZero() && !time.Now().Before(o.expiry()),
 		}
 	}
 	if o.Copy == nil {
@@ -51,6 +57,7 @@ func (o *object) facts() decide.Facts {
 		Current:   o.Paired(),
 		Finalizer: marks.HasFinalizer(o.Copy),
 		Finished:  res.Finished(o.Copy),
+		Hastened:  reconcile.Hastens(res.GracePeriod(o.lastState()), o.Copy),
 		Held:      decide.Reason(marks.Label(o.Copy, marks.Held)),
 		Release:   decide.Release(marks.Annotation(o.Copy, marks.Release)),
 	}
@@ -65,13 +72,34 @@ func (o *object) facts() decide.Facts {
 	return f
 }
 
+// expiry returns when the cluster would delete a finished run that has no copy, or zero.
+func (o *object) expiry() time.Time {
+	if run := o.Resource.Kind.Run; o.Copy == nil && o.Resource.Finished(o.Original) && run.Expiry != nil {
+		return run.Expiry(o.Original.Object)
+	}
+	return time.Time{}
+}
+
 // witnessed reports whether a watch delivered the deletion of the copy's original.
-func (o *object) witnessed() bool { return o.Resource.Deletions.Witnessed(o.CopiedUID()) }
+func (o *object) witnessed() bool {
+	return o.Resource.Deletions.Witnessed(o.CopiedUID()) || o.sawTerminating() != nil
+}
+
+// sawTerminating is for an original that a live read has found gone before the watch has said so.
+func (o *object) sawTerminating() *unstructured.Unstructured {
+	if original := o.live.terminating; original != nil && original.GetUID() == o.CopiedUID() {
+		return original
+	}
+	return nil
+}
 
 // readLive gathers both sides again, from the servers. Any error leaves the
 // object as it is: unknown is not deleted.
 func (o *object) readLive(ctx context.Context) error {
 	p := o.pass
+	if o.Resource.InUse(o.Original) {
+		o.live.terminating = o.Original
+	}
 	found, err := p.Cluster.Find(ctx, o.copyRef())
 	if err != nil {
 		return p.ClusterErr(err)

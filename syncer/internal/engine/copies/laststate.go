@@ -31,7 +31,7 @@ func (o *object) lastState() *unstructured.Unstructured {
 	if o.Paired() {
 		return o.Original
 	}
-	return o.Resource.Deletions.LastState(o.CopiedUID())
+	return cmp.Or(o.Resource.Deletions.LastState(o.CopiedUID()), o.sawTerminating())
 }
 
 // atLastState returns the input for a plan from the last state. Its Original is nil if that is unknown.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/fill"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
@@ -30,8 +31,8 @@ type planInput struct {
 	reader *view.Reader
 	// deleted is set if the original is the last state of one that is gone or terminating.
 	deleted bool
-	// overruled is set if an autoscaler has had the time to overrule the original's new count.
-	overruled bool
+	// follows is set if the original can be given an autoscaler's count.
+	follows bool
 }
 
 // Plan returns what to apply for an original, or nil if its copy is as it should be.
@@ -66,7 +67,22 @@ func (pl *Planner) plan(in planInput) (body *unstructured.Unstructured, scaling 
 	if res.Cluster.HasScale {
 		scaling = update.Scale(pl.scaleInput(in, desired.Copy))
 	}
-	return update.Plan(update.Input{Kind: res.Kind, Desired: desired, Current: in.Copy, Autoscaled: scaling.Autoscaled, HasStatus: res.Cluster.HasStatus}), scaling, nil
+	if err := addOwner(in, desired.Copy); err != nil {
+		return nil, scaling, err
+	}
+	return update.Plan(update.Input{
+		Kind: res.Kind, Desired: desired, Current: in.Copy, Autoscaled: scaling.Autoscaled, Overridden: overridden(in.Pair), HasStatus: res.Cluster.HasStatus,
+	}), scaling, nil
+}
+
+// overridden names the shared fields that the tenant has changed since the agent wrote them.
+func overridden(pair view.Pair) (names []string) {
+	for _, field := range pair.Resource.Kind.Shared {
+		if fill.Read(pair.Original).Overridden(pair.Original.Object, field.Path) {
+			names = append(names, fill.Name(field.Path))
+		}
+	}
+	return names
 }
 
 // suspended reports whether the copy is a schedule that must start no more runs here.
@@ -76,4 +92,10 @@ func suspended(r *view.Reader, pair view.Pair) bool {
 	}
 	place, err := r.PlacementOf(pair)
 	return err == nil && place.Role == placement.Leaving
+}
+
+// Render returns what the binding's plugins make of a pair's original.
+func (pl *Planner) Render(r *view.Reader, pair view.Pair) (*unstructured.Unstructured, error) {
+	desired, err := pl.render(planInput{Pair: pair, reader: r, deleted: true})
+	return desired.Copy, err
 }

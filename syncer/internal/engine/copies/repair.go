@@ -3,11 +3,14 @@ package copies
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -22,7 +25,7 @@ import (
 var errRepaired = reconcile.Waiting("the copy to be repaired")
 
 // answerRefusal returns the error of an apply, unless it can mend the cause.
-func (o *object) answerRefusal(ctx context.Context, refusal error) error {
+func (o *object) answerRefusal(ctx context.Context, body *unstructured.Unstructured, refusal error) error {
 	switch {
 	case apierrors.IsConflict(refusal) && o.Copy == nil:
 		// Either the cache lags, or somebody else has the name.
@@ -30,9 +33,40 @@ func (o *object) answerRefusal(ctx context.Context, refusal error) error {
 			return o.meetOccupant(ctx, occupant)
 		}
 	case apierrors.IsInvalid(refusal) && o.Copy != nil:
-		return o.reclaimFields(ctx, refusal)
+		err := o.resize(ctx, body)
+		if err == nil {
+			err = o.reclaimFields(ctx, refusal)
+		}
+		if refusalIn(err) != nil {
+			return fmt.Errorf("%w; no other edit reaches the cluster until that one is undone", err)
+		}
+		return err
 	}
 	return o.pass.ClusterErr(refusal)
+}
+
+// resize sends the part of body that only that subresource takes. It returns nil if there is none.
+func (o *object) resize(ctx context.Context, body *unstructured.Unstructured) error {
+	p, changes := o.pass, o.Resource.Kind.Resize
+	if changes == nil {
+		return nil
+	}
+	patch := changes(body.Object, o.Copy.Object)
+	if patch == nil {
+		return nil
+	}
+	fields.Set(patch, o.Copy.GetResourceVersion(), "metadata", "resourceVersion")
+	stored, err := p.Cluster.Patch(ctx, o.copyRef(), types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil // the cluster is too old, and its refusal of the apply says what is immutable
+	case err != nil:
+		return p.ClusterErr(err)
+	case kube.VersionOf(stored) == kube.VersionOf(o.Copy):
+		return nil
+	}
+	o.wroteCopy(reconcile.Update)
+	return errRepaired
 }
 
 // reclaimFields takes over the fields that a refusal names, if others' edits may be its cause.

@@ -2,21 +2,16 @@ package copies
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube/events"
-	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
 	"github.com/wsync-dev/wsync/syncer/internal/update"
 )
 
 // This file gathers the facts by which update.Scale decides on a copy's replicas.
-
-// autoscalerPeriod is how long Kubernetes' autoscaler takes to overrule a count, by default.
-const autoscalerPeriod = 15 * time.Second
 
 // policySpan is the generations of an original that were all seen with one retention policy.
 type policySpan struct{ from, to int64 }
@@ -52,26 +47,12 @@ func (pl *Planner) policySpanOf(original *unstructured.Unstructured) policySpan 
 func (pl *Planner) scaleInput(in planInput, desired *unstructured.Unstructured) update.ScaleInput {
 	scale := update.ScaleInput{
 		Kind: in.Resource.Kind, Original: in.Original, Desired: desired, Current: in.Copy,
-		Autoscaler: in.reader.Autoscaled(in.Resource, in.Key), Overruled: in.overruled, PolicySince: in.Original.GetGeneration(),
+		Autoscaler: in.reader.Autoscaled(in.Resource, in.Key), Follows: in.follows, PolicySince: in.Original.GetGeneration(),
 	}
 	if span := pl.policySpanOf(in.Original); span.to == scale.PolicySince {
 		scale.PolicySince = span.from
 	}
 	return scale
-}
-
-// timeNewCount notes when the tenant changed the count of an autoscaled original.
-func (o *object) timeNewCount() {
-	count, noted := update.Count(o.Original), marks.Annotation(o.Copy, marks.AutoscaledFrom)
-	if noted == "" || noted == count {
-		o.memo.newCount = stopwatch{}
-		return
-	}
-	o.pass.After(autoscalerPeriod - o.memo.newCount.elapsed(count))
-}
-
-func (o *object) overruled() bool {
-	return o.memo.newCount.value != "" && time.Since(o.memo.newCount.since) >= autoscalerPeriod
 }
 
 // tellOfScaling comes before the write, after which nothing brings the agent back here.

@@ -3,6 +3,7 @@ package copies
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
 // object is one pass over an original and its copy. Live reads and writes replace those in the pair.
@@ -20,6 +22,8 @@ type object struct {
 	placement view.Placement
 	memo      memo
 	live      liveFacts
+	// refusal is why the original's spec has just been refused, or nil.
+	refusal *report.Problem
 }
 
 func (o *object) step(ctx context.Context) (reconcile.Result, error) {
@@ -42,6 +46,9 @@ func (o *object) step(ctx context.Context) (reconcile.Result, error) {
 	case decide.Ignore:
 		return reconcile.Done, nil
 	case decide.Rest:
+		if expiry := o.expiry(); !expiry.IsZero() {
+			o.pass.After(time.Until(expiry))
+		}
 		return reconcile.Synced, nil
 	case decide.Sync:
 		return o.sync(ctx)

@@ -27,14 +27,19 @@ func (o *object) carryUp(ctx context.Context, specCurrent bool) error {
 
 // showInOriginal writes the cluster's decisions and then the status, which a failure of the former does not keep back.
 func (o *object) showInOriginal(ctx context.Context, status func() fields.Map) error {
-	decisionsErr := o.showDecisions(ctx)
+	var decisionsErr error
+	for _, show := range []func(context.Context) error{o.fillIn, o.showDecisions, o.showAdoption, o.dropMirrorMarks} {
+		if decisionsErr = show(ctx); decisionsErr != nil {
+			break
+		}
+	}
 	return cmp.Or(o.storeStatus(ctx, status()), decisionsErr)
 }
 
 // pendingStatus returns the status that the original should get, or nil.
 func (o *object) pendingStatus(specCurrent bool) fields.Map {
 	status := upstatus.Next(upstatus.Input{
-		Kind: o.Resource.Kind, Original: o.Original, Copy: o.Copy, SpecCurrent: specCurrent,
+		Kind: o.Resource.Kind, Original: o.Original, Copy: o.Copy, SpecCurrent: specCurrent, Refusal: o.shownRefusal(),
 		ClusterHasStatus: o.Resource.Cluster.HasStatus, WorkspaceHasStatus: o.Resource.Workspace.HasStatus,
 	})
 	if status == nil {
@@ -53,10 +58,15 @@ func (o *object) storeStatus(ctx context.Context, status fields.Map) error {
 	if status == nil {
 		return nil
 	}
-	if err := o.awaitEvictions(ctx); err != nil {
+	if err := cmp.Or(o.awaitEvictions(ctx), o.confirmSetback(ctx, status)); err != nil {
 		return err
 	}
 	stored, err := o.pass.ReplaceStatus(ctx, o.Resource, o.Original, status)
+	if kube.IsGone(err, o.Key.Name) {
+		// Its watch is behind, and a deleted copy need not wait for that.
+		o.memo.refusedStatus = reconcile.StatusDigest(status, o.Original)
+		return reconcile.ErrCachesBehind
+	}
 	if apierrors.IsInvalid(err) {
 		o.memo.refusedStatus = reconcile.StatusDigest(status, o.Original)
 		return reconcile.Lasting(events.StatusRejected, "the workspace refuses the copy's status: "+err.Error())
@@ -73,6 +83,25 @@ func (o *object) storeStatus(ctx context.Context, status fields.Map) error {
 	}
 	o.wroteOriginal(reconcile.WriteStatus)
 	return nil
+}
+
+// confirmSetback keeps an outdated copy from taking back that a run has started or finished.
+// The original's status may come from a live read, and is what keeps the run from starting again.
+func (o *object) confirmSetback(ctx context.Context, status fields.Map) error {
+	res := o.Resource
+	if run := res.Kind.Run; run == nil || !(res.Started(o.Original) && !run.Started(status) || res.Finished(o.Original) && !run.Finished(status)) {
+		return nil
+	}
+	return o.confirmCopy(ctx)
+}
+
+// confirmCopy returns nil if the cluster has the copy just as the pass has read it.
+func (o *object) confirmCopy(ctx context.Context) error {
+	live, err := o.pass.Cluster.Metadata.Find(ctx, o.copyRef())
+	if err == nil && kube.VersionOf(live) != kube.VersionOf(o.Copy) {
+		return reconcile.ErrCachesBehind
+	}
+	return o.pass.ClusterErr(err)
 }
 
 // evictionTime is how long an eviction that the workspace has granted counts as under way.
@@ -103,9 +132,5 @@ func (o *object) awaitEvictions(ctx context.Context) error {
 		return nil
 	}
 	// Read the budget after the pods: the cluster counts an eviction before it deletes the pod.
-	live, err := p.Cluster.Metadata.Find(ctx, o.copyRef())
-	if err == nil && kube.VersionOf(live) != kube.VersionOf(o.Copy) {
-		return reconcile.ErrCachesBehind
-	}
-	return p.ClusterErr(err)
+	return o.confirmCopy(ctx)
 }

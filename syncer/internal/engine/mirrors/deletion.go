@@ -10,6 +10,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/owners"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
@@ -18,12 +19,17 @@ import (
 
 // This file deletes mirrors whose sources are gone, and sources whose mirrors a tenant has deleted.
 
-// deletedMirror returns the source's mirror as a watch delivered its deletion, or nil.
+// deletedMirror returns the source's mirror if that is terminating, or as a watch delivered its deletion, or else nil.
 func (m *object) deletedMirror() *unstructured.Unstructured {
-	if m.source == nil {
+	switch {
+	case m.source == nil:
 		return nil
+	case m.mirror == nil:
+		return m.resource.Deletions.LastState(m.source.GetUID())
+	case kube.Terminating(m.mirror) && view.Shows(m.mirror, m.source):
+		return m.mirror
 	}
-	return m.resource.Deletions.LastState(m.source.GetUID())
+	return nil
 }
 
 // readLive reads the source again, and finds out why its mirror went.
@@ -34,7 +40,7 @@ func (m *object) readLive(ctx context.Context) error {
 		return p.ClusterErr(err)
 	}
 	m.setSource(found)
-	if deleted := m.deletedMirror(); deleted != nil && m.mirror == nil {
+	if deleted := m.deletedMirror(); deleted != nil {
 		if m.swept, err = m.readSwept(ctx, deleted); err != nil {
 			return p.WorkspaceErr(err)
 		}
@@ -51,6 +57,9 @@ func (m *object) readLive(ctx context.Context) error {
 // so not because somebody wanted rid of its source.
 func (m *object) readSwept(ctx context.Context, deleted *unstructured.Unstructured) (bool, error) {
 	p, res := m.pass, m.resource
+	if res.Kind.Disrupted != nil && res.Kind.Disrupted(deleted.Object, m.source.Object) {
+		return true, nil
+	}
 	// What held the mirror cannot be younger than it, unless it was made again.
 	renewed := func(holder *unstructured.Unstructured) bool {
 		return kube.GoneOrTerminating(holder) || holder.GetCreationTimestamp().After(deleted.GetCreationTimestamp().Time)
@@ -104,12 +113,15 @@ func (m *object) deleteSource(ctx context.Context) error {
 		if err := events.Warn(ctx, p.Workspace, p.Target(), deleted, refusal.Reason, refusal.Message); err != nil {
 			return p.WorkspaceErr(err)
 		}
+		if m.mirror != nil {
+			return m.deleteMirror(ctx)
+		}
 		return m.show(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	p.Wrote(reconcile.DeleteSource)
+	p.WroteInCluster(reconcile.DeleteSource, m.source)
 	p.Log.Info("deleted the source of a mirror", p.LogKey()...)
 	return nil
 }
@@ -118,7 +130,8 @@ func (m *object) deleteSource(ctx context.Context) error {
 // deletion can never be taken for a tenant's.
 func (m *object) deleteMirror(ctx context.Context) error {
 	if view.Shows(m.mirror, m.source) {
-		_, err := m.pass.Workspace.PatchMetadata(ctx, m.resource.Workspace.Resource, m.mirror, fields.Map{"annotations": fields.Map{marks.SourceUID: nil}})
+		patch := fields.Map{"annotations": fields.Map{marks.SourceUID: nil}}
+		_, err := m.pass.Workspace.PatchMetadata(ctx, m.resource.Workspace.Resource, m.mirror, patch)
 		// With mirrors off, the right may have gone too, and nothing acts on this deletion.
 		if err != nil && !kube.IsGone(err, m.mirror.GetName()) && (m.resource.Mirrored || !apierrors.IsForbidden(err)) {
 			return m.pass.WorkspaceErr(err)
@@ -128,9 +141,31 @@ func (m *object) deleteMirror(ctx context.Context) error {
 }
 
 func (m *object) finishDeletion(ctx context.Context) error {
-	if err := m.pass.DeleteInWorkspace(ctx, m.resource, m.mirror); err != nil {
+	p, res := m.pass, m.resource
+	var err error
+	if res.InUse(m.mirror) && !view.Shows(m.mirror, m.source) {
+		// The pods that keep it may be using a later source of its name.
+		err = p.WorkspaceErr(p.Workspace.RemoveFinalizer(ctx, res.Workspace.Resource, m.mirror, res.Kind.Protection))
+	} else {
+		err = p.DeleteInWorkspace(ctx, res, m.mirror, 0)
+	}
+	if err != nil {
 		return err
 	}
 	m.pass.WroteInWorkspace(reconcile.DeleteMirror, m.mirror)
 	return nil
+}
+
+// showTerminating begins the deletion of a mirror whose source's has begun, where the workspace
+// would wait for the agent to end it. Any other has only its annotation to show that.
+func (m *object) showTerminating(ctx context.Context) (changed bool, err error) {
+	res, period := m.resource, reconcile.GracePeriodOf(m.source)
+	if period == 0 || res.Imported || res.Kind.GracePeriod == nil || kube.GoneOrTerminating(m.mirror) || !kinds.AwaitsKubelet(m.mirror.Object) {
+		return false, nil
+	}
+	if err := m.pass.DeleteInWorkspace(ctx, res, m.mirror, period); err != nil {
+		return false, err
+	}
+	m.pass.WroteInWorkspace(reconcile.DeleteMirror, m.mirror)
+	return true, nil
 }

@@ -34,7 +34,7 @@ type EventRelay struct {
 	sources   *Sources
 	createdAt time.Time
 	limiter   flowcontrol.RateLimiter
-	sent      reconcile.Memory[sentEvent]
+	sent      reconcile.Memory[report.Key, sentEvent]
 }
 
 type sentEvent struct {

@@ -1,19 +1,22 @@
 // Package mirrors shows in the workspace what copies give rise to in the cluster, and
-// repeats the cluster's Events there. A tenant who deletes a mirror deletes its source.
+// repeats the cluster's Events there. A tenant who edits or deletes a mirror does so to its source.
 package mirrors
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
+	"github.com/wsync-dev/wsync/syncer/internal/edits"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
@@ -30,6 +33,8 @@ const (
 type Planner interface {
 	// InStep reports whether the copy was last applied from the present original.
 	InStep(*view.Reader, view.Pair) bool
+	// Render returns what the binding's plugins make of an original.
+	Render(*view.Reader, view.Pair) (*unstructured.Unstructured, error)
 }
 
 // Config is what the reconcilers of a binding's resources have in common.
@@ -45,8 +50,19 @@ type Reconciler struct {
 	*reconcile.Runner[report.Key]
 	config   Config
 	resource *view.Resource
-	// futileStatus has the digest of a status that the workspace did not store as it was sent.
-	futileStatus reconcile.Memory[string]
+	memos    reconcile.Memory[report.Key, memo]
+}
+
+// memo is what the last passes for one key have taught.
+type memo struct {
+	// mirror is the UID of the one that the rest is about.
+	mirror types.UID
+	// futileStatus is the digest of a status that the workspace did not store as it was sent.
+	futileStatus string
+	// shown stands in for marks.Shown between the carrying of an edit and the mirror's next write.
+	shown string
+	// generation is the mirror's as the agent has left it, or zero.
+	generation int64
 }
 
 // New makes a reconciler. It works once it is run.
@@ -70,10 +86,13 @@ type object struct {
 	reconciler *Reconciler
 	resource   *view.Resource
 	key        report.Key
+	memo       memo
 
 	source, mirror *unstructured.Unstructured
 	// root is the original that gave rise to the source, once that is known.
 	root *unstructured.Unstructured
+	// edited is what the tenant has changed in the mirror, once that is known.
+	edited []edits.Edit
 	// surplus is set if the source has another mirror besides.
 	surplus bool
 	// foreign is set if no copy gave rise to the source, which is then treated as absent.
@@ -87,20 +106,24 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	if err != nil || p.Stray(key) {
 		return reconcile.Pending, err
 	}
-	if p.CachesBehind(m.mirror, nil) {
-		return reconcile.Pending, nil
-	}
-	if m.source == nil {
-		r.futileStatus.Set(key, "")
-	}
 	switch {
+	case p.CachesBehind(m.mirror, m.source):
+		return reconcile.Pending, nil
 	case m.source == nil && m.mirror == nil:
+		r.memos.Set(key, memo{})
 		return reconcile.Gone, nil
-	case kube.Stranded(m.mirror) && time.Since(m.mirror.GetDeletionTimestamp().Time) < strandedAfter:
+	case stranded(m.mirror) && time.Since(m.mirror.GetDeletionTimestamp().Time) < strandedAfter:
 		p.After(strandedAfter)
 		return reconcile.Pending, nil
 	}
-	if err := m.step(ctx); err != nil {
+	if m.mirror != nil {
+		if m.memo = r.memos.Get(key); m.memo.mirror != m.mirror.GetUID() {
+			m.memo = memo{mirror: types.UID(strings.Clone(string(m.mirror.GetUID())))} // a part of the cached object would keep all of it
+		}
+	}
+	err = m.step(ctx)
+	r.memos.Set(key, m.memo)
+	if err != nil {
 		p.Subject = cmp.Or(m.mirror, m.root)
 		return reconcile.Pending, fmt.Errorf("the mirror of %s %q: %w", r.resource.Name, key.Name, err)
 	}
@@ -142,12 +165,25 @@ func (m *object) facts() decide.MirrorFacts {
 	namespaceServed := p.MappedNamespace(m.key) != nil && !kube.GoneOrTerminating(p.OriginalNamespace(m.key)) && role.Role != placement.Elsewhere
 	return decide.MirrorFacts{
 		Wanted: m.resource.Mirrored && !m.foreign && namespaceServed,
-		Source: decide.Source{Exists: m.source != nil, Deleting: kube.Terminating(m.source)},
+		Source: decide.Source{
+			Exists: m.source != nil, Deleting: kube.Terminating(m.source), Hastened: reconcile.Hastens(m.resource.GracePeriod(m.deletedMirror()), m.source),
+		},
 		Mirror: decide.Mirror{
-			Exists: m.mirror != nil, Deleting: kube.Terminating(m.mirror), Current: view.Shows(m.mirror, m.source) && !m.surplus, Stranded: kube.Stranded(m.mirror),
+			Exists: m.mirror != nil, Deleting: kube.Terminating(m.mirror), Current: m.current(),
+			Stranded: stranded(m.mirror), AwaitsCluster: reconcile.GracePeriodOf(m.mirror) > 0 || m.resource.InUse(m.mirror),
 		},
 		MirrorDeleted: m.source != nil && m.resource.Deletions.Witnessed(m.source.GetUID()), Live: m.live, Swept: m.swept,
 	}
+}
+
+func (m *object) current() bool {
+	outdated := m.resource.Kind.Outdated
+	return view.Shows(m.mirror, m.source) && !m.surplus &&
+		(outdated == nil || m.resource.Imported || kube.Terminating(m.mirror) || !outdated(m.mirror.Object, m.source.Object))
+}
+
+func stranded(mirror *unstructured.Unstructured) bool {
+	return kube.Stranded(mirror) && reconcile.GracePeriodOf(mirror) == 0
 }
 
 // next returns the next step. None that reads or deletes the source is taken before its origin is known.

@@ -19,6 +19,10 @@ type neverInStep struct{}
 
 func (neverInStep) InStep(*view.Reader, view.Pair) bool { return false }
 
+func (neverInStep) Render(_ *view.Reader, pair view.Pair) (*unstructured.Unstructured, error) {
+	return pair.Original, nil
+}
+
 const pod = `spec: {containers: [{name: main, image: run}]}`
 
 // withJob runs test with a Job that has a copy and a pod, and with a pod of the admin's. Jobs have not started.

@@ -100,11 +100,11 @@ func (m *object) tenantsTemplate(res *view.Resource, ownerKey report.Key) fields
 	switch {
 	case revision == nil:
 		return nil
-	case marks.Annotation(m.mirror, revision.Annotation) != "":
-		return fields.Object(m.mirror.Object, "spec", "template")
+	case revision.TemplateOf(m.mirror) != nil:
+		return revision.TemplateOf(m.mirror)
 	}
 	owner, err := m.pass.Pair(res, ownerKey)
-	if err == nil && owner.Paired() && render.IsPresentRevision(revision, m.source, owner.Copy) && m.reconciler.config.Planner.InStep(m.pass.Reader, owner) {
+	if err == nil && owner.Paired() && revision.IsPresent(m.source, owner.Copy) && m.reconciler.config.Planner.InStep(m.pass.Reader, owner) {
 		return fields.Object(owner.Original.Object, "spec", "template")
 	}
 	return nil

@@ -2,6 +2,7 @@ package mirrors
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -9,37 +10,60 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/edits"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/update"
 	"github.com/wsync-dev/wsync/syncer/internal/upstatus"
 )
 
-// show makes or updates the mirror, or else its status.
+// show carries the tenant's edits to the source, and makes or updates the mirror, or else its status.
 func (m *object) show(ctx context.Context) error {
+	deleted := m.deletedMirror()
 	m.resource.Deletions.Forget(m.source.GetUID())
 	if m.mirror != nil {
 		m.noteMirror(m.mirror)
+	}
+	// Before the annotation that says so, from which on a grace period of zero is taken for the tenant's.
+	if changed, err := m.showTerminating(ctx); err != nil || changed {
+		return err
 	}
 	name, err := m.name()
 	if name == "" {
 		return err
 	}
 	in := render.MirrorInput{
-		Resource: m.resource.Name, Source: m.source, Namespace: m.key.Namespace, Name: name, OriginalUIDs: map[types.UID]types.UID{},
-		HasAccount: func(name string) bool { return m.pass.AccountFor(m.resource, m.key.Namespace, name) != nil },
+		Resource: m.resource.Name, Source: m.source, Current: m.mirror, Namespace: m.key.Namespace, Name: name, Imported: m.resource.Imported,
+		OriginalUIDs: map[types.UID]types.UID{},
+		HasAccount:   func(name string) bool { return m.pass.AccountFor(m.resource, m.key.Namespace, name) != nil },
 	}
 	settled, err := m.translateOwners(ctx, &in)
-	if err != nil || !settled && m.mirror == nil {
+	switch revision := m.resource.Kind.Revision; {
+	case err != nil:
 		return err
+	case m.mirror == nil && revision != nil && revision.Annotation == "" && in.Template == nil:
+		return nil // it would show wsync's settings, for `kubectl rollout undo` to write into the original
+	case !settled && m.mirror == nil && !kube.Terminating(m.source):
+		return nil
+	case settled && m.mirror == nil && m.resource.Imported && marks.Annotation(deleted, marks.Terminating) != "":
+		m.pass.Warn(ctx, deleted, events.NotCarried, "it is terminating already, and is shown until it is gone; kcp keeps no grace period that could shorten that")
+	case !settled && m.mirror != nil:
+		// While an owner comes or goes, the garbage collector may be editing the mirror's references.
+		in.Owners = m.mirror.GetOwnerReferences()
 	}
-	// While an owner comes or goes, the garbage collector may be editing the mirror.
-	if settled {
-		if changed, err := m.write(ctx, in); err != nil || changed {
-			return m.pass.WorkspaceErr(err)
+	if settled || m.mirror == nil || kube.Terminating(m.source) && m.resource.Kind.Revision == nil {
+		switch changed, err := m.write(ctx, in); {
+		case errors.Is(err, errBound):
+			return nil
+		case err != nil || changed:
+			return err
 		}
+	}
+	if changed, err := m.pass.CarryGates(ctx, m.resource, m.mirror, m.source); err != nil || changed {
+		return err
 	}
 	return m.showStatus(ctx)
 }
@@ -73,22 +97,55 @@ func (m *object) name() (string, error) {
 
 // write makes or updates the mirror, and reports whether that changed anything.
 func (m *object) write(ctx context.Context, in render.MirrorInput) (changed bool, err error) {
-	desired, err := m.pass.Renderer.Mirror(in)
-	if err != nil || !update.Mirror(desired, m.mirror) {
+	desired, err := m.desired(ctx, in)
+	if err != nil {
 		return false, err
 	}
+	fields.Set(desired.Object, edits.Shown(m.resource.Kind, desired.Object), "metadata", "annotations", marks.Shown)
+	stale := update.Mirror(desired, m.mirror) || m.memo.shown != ""
+	if m.mirror != nil && m.bodyEdited(desired) {
+		stale = true
+		if err := m.tellNotCarried(ctx, m.mirror, "an edit of its spec or data does not reach the cluster, and is undone; edit what it was made from"); err != nil {
+			return false, err
+		}
+	}
+	if !stale {
+		m.memo.generation = m.mirror.GetGeneration()
+		return false, nil
+	}
+	m.memo.generation = 0 // the write may land without a reply
 	var stored *unstructured.Unstructured
 	if m.mirror == nil {
 		stored, err = m.create(ctx, desired)
 	} else {
 		stored, err = m.rewrite(ctx, desired)
 	}
-	if err != nil || kube.VersionOf(stored) == kube.VersionOf(m.mirror) {
-		return false, err
+	if err != nil {
+		return false, m.pass.WorkspaceErr(err)
+	}
+	m.memo.shown, m.memo.generation = "", stored.GetGeneration()
+	if kube.VersionOf(stored) == kube.VersionOf(m.mirror) {
+		return false, nil
 	}
 	m.pass.WroteInWorkspace(reconcile.WriteMirror, m.mirror)
 	m.noteMirror(stored)
 	return true, nil
+}
+
+// desired returns the mirror as it should be, once the source has the tenant's edits and the mirror its node.
+func (m *object) desired(ctx context.Context, in render.MirrorInput) (*unstructured.Unstructured, error) {
+	desired, err := m.pass.Renderer.Mirror(in)
+	if err != nil || m.mirror == nil {
+		return desired, err
+	}
+	if changed, err := m.carryEdits(ctx, desired); err != nil {
+		return nil, err
+	} else if in.Source = m.source; changed {
+		if desired, err = m.pass.Renderer.Mirror(in); err != nil {
+			return nil, err
+		}
+	}
+	return desired, m.bind(ctx, desired)
 }
 
 // create is no apply, which would refuse the fields that an older workspace does not know.
@@ -109,6 +166,9 @@ func (m *object) rewrite(ctx context.Context, desired *unstructured.Unstructured
 	}
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
 		update.MarkRefused(desired)
+		// The body stays as it is, and must not pass for an edit.
+		kept := fields.Map{"metadata": desired.Object["metadata"], "spec": m.mirror.Object["spec"]}
+		fields.Set(desired.Object, edits.Shown(m.resource.Kind, kept), "metadata", "annotations", marks.Shown)
 		return m.replace(ctx, desired, fields.Map{})
 	}
 	return stored, err
@@ -126,23 +186,26 @@ func (m *object) replace(ctx context.Context, desired *unstructured.Unstructured
 }
 
 func (m *object) showStatus(ctx context.Context) error {
-	res, futile := m.resource, &m.reconciler.futileStatus
+	res := m.resource
 	status := upstatus.Next(upstatus.Input{
 		Kind: res.Kind, Original: m.mirror, Copy: m.source, SpecCurrent: true,
 		ClusterHasStatus: res.Cluster.HasStatus, WorkspaceHasStatus: res.Workspace.HasStatus,
 	})
-	if status == nil || futile.Get(m.key) == reconcile.StatusDigest(status, m.mirror) {
+	if status == nil || m.memo.futileStatus == reconcile.StatusDigest(status, m.mirror) {
 		return nil
+	}
+	if !res.Workspace.HasStatus {
+		m.memo.generation = 0 // this write raises it
 	}
 	stored, err := m.pass.ReplaceStatus(ctx, res, m.mirror, status)
 	if err != nil {
 		return m.pass.WorkspaceErr(err)
 	}
 	if kube.VersionOf(stored) == kube.VersionOf(m.mirror) {
-		futile.Set(m.key, reconcile.StatusDigest(status, m.mirror))
+		m.memo.futileStatus = reconcile.StatusDigest(status, m.mirror)
 		return nil
 	}
-	futile.Set(m.key, "")
+	m.memo.futileStatus = ""
 	m.pass.WroteInWorkspace(reconcile.MirrorStatus, m.mirror)
 	return nil
 }

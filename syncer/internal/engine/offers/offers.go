@@ -31,7 +31,7 @@ type Reconciler struct {
 	terms   []*offered.Terms
 	started sync.Map // a schema.GroupResource to its *view.Offer
 	users   users
-	memos   reconcile.Memory[memo]
+	memos   reconcile.Memory[report.Key, memo]
 }
 
 type key struct {

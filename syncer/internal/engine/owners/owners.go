@@ -56,6 +56,8 @@ func trace(ctx context.Context, p *reconcile.Pass, key report.Key, obj *unstruct
 		return Origin{Tenant: true, Copy: obj.GetUID(), Original: cachedOriginal(p.Reader, key)}, nil
 	case key.Resource == kinds.Claims && marks.Label(obj, marks.ClaimOf) == p.Binding.Name:
 		return Origin{Tenant: true}, nil
+	case len(refs) == 0 && !kinds.For(key.Resource).NamedAfter.Empty():
+		return traceNamesake(ctx, p, key, depth)
 	case len(refs) == 0:
 		return traceOrphan(p, key, obj), nil
 	case depth == 0:
@@ -88,6 +90,23 @@ func traceOwner(ctx context.Context, p *reconcile.Pass, owned report.Key, ref me
 		origin.workload = ref.Kind
 	}
 	return origin, err
+}
+
+// traceNamesake follows what a controller makes for an object without saying so, but for its name.
+func traceNamesake(ctx context.Context, p *reconcile.Pass, key report.Key, depth int) (Origin, error) {
+	res, err := p.Resource(kinds.For(key.Resource).NamedAfter)
+	if res == nil || res.Unserved() {
+		return Origin{}, err
+	}
+	key.Resource = res.Name
+	namesake, err := p.InCluster(res, key)
+	switch {
+	case namesake == nil:
+		return Origin{OwnerGone: true}, err
+	case fields.Empty(fields.Get(namesake.Object, "spec", "selector")):
+		return Origin{}, nil // no controller keeps it
+	}
+	return trace(ctx, p, key, namesake, depth)
 }
 
 // adopted reports whether a workload has only taken obj over, because obj fits a selector

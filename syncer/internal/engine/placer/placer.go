@@ -38,7 +38,7 @@ const (
 type Reconciler struct {
 	*reconcile.Runner[string]
 	heartbeats *Heartbeats
-	vacancies  reconcile.Memory[vacancy]
+	vacancies  reconcile.Memory[report.Key, vacancy]
 	// starts is held for reading from the last look at a run's placement until its copy
 	// is made, so that a hand-over can wait for the starts that are under way.
 	starts sync.RWMutex

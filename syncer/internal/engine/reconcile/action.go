@@ -13,6 +13,8 @@ const (
 	ClearHold       Action = "clear-hold"
 	RemoveFinalizer Action = "remove-finalizer"
 	DeleteCopy      Action = "delete-copy"
+	EditSource      Action = "edit-source"
+	SetGate         Action = "readiness-gate"
 	DeleteSource    Action = "delete-source"
 	DeleteToken     Action = "delete-token"
 )
@@ -25,6 +27,9 @@ const (
 	FailRun          Action = "fail-run"
 	WriteStatus      Action = "status"
 	WriteSelector    Action = "selector"
+	FillIn           Action = "fill-in"
+	Scale            Action = "scale"
+	Bind             Action = "bind"
 	ShowDecisions    Action = "show-decisions"
 	WriteCopyStatus  Action = "copy-status"
 	DeleteCopyStatus Action = "delete-copy-status"

@@ -10,15 +10,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 )
 
-// DeleteInWorkspace deletes with no grace period, as a workspace has no kubelet to end one.
-func (e *Env) DeleteInWorkspace(ctx context.Context, res *view.Resource, obj *unstructured.Unstructured) error {
-	err := e.Workspace.Delete(ctx, res.Workspace.Resource, obj, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+// GracePeriodOf returns that of an object that is terminating, or else zero. obj may be nil.
+func GracePeriodOf(obj *unstructured.Unstructured) int64 {
+	if obj == nil {
+		return 0
+	}
+	return ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0)
+}
+
+// Hastens reports whether a deletion with a grace period, which may be nil, would shorten the one that obj is in.
+func Hastens(gracePeriod *int64, obj *unstructured.Unstructured) bool {
+	return gracePeriod != nil && *gracePeriod < GracePeriodOf(obj)
+}
+
+// DeleteInWorkspace deletes obj. A workspace has no kubelet, so only another call with zero ends a grace period.
+func (e *Env) DeleteInWorkspace(ctx context.Context, res *view.Resource, obj *unstructured.Unstructured, gracePeriod int64) error {
+	err := e.Workspace.Delete(ctx, res.Workspace.Resource, obj, metav1.DeleteOptions{GracePeriodSeconds: &gracePeriod})
 	if kube.IsGone(err, obj.GetName()) {
 		return nil
 	}
@@ -38,11 +52,11 @@ func (e *Env) DeleteOwn(ctx context.Context, resource schema.GroupVersionResourc
 // workspace. last may be nil. A plain workspace grants an eviction by its own view of a
 // PodDisruptionBudget, so the cluster must be asked too.
 func (e *Env) DeleteLike(ctx context.Context, res *view.Resource, obj, last *unstructured.Unstructured, policy *metav1.DeletionPropagation) error {
-	remove, evicted := e.Cluster.Delete, res.Evicted(last)
+	remove, evicted := e.Cluster.Delete, res.Evicted(last) && !kube.Terminating(obj)
 	if evicted {
 		remove = e.Cluster.Evict
 	}
-	err := remove(ctx, res.Cluster.Resource, obj, metav1.DeleteOptions{PropagationPolicy: policy})
+	err := remove(ctx, res.Cluster.Resource, obj, metav1.DeleteOptions{PropagationPolicy: policy, GracePeriodSeconds: res.GracePeriod(last)})
 	if err == nil || kube.IsGone(err, obj.GetName()) {
 		return nil
 	}

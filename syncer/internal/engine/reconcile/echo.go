@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,15 +16,14 @@ const echoTimeout = time.Second
 // echo is what a key's last writes have made outdated.
 type echo struct {
 	// inWorkspace and inCluster are the versions that were replaced. An absent object's is "".
-	inWorkspace, inCluster *string
+	inWorkspace, inCluster []string
 	// deleted is the UID of an object in the cluster that the cache may not show as deleted yet.
 	deleted types.UID
 	until   time.Time
 }
 
 func (e *echo) awaited(inWorkspace, inCluster *unstructured.Unstructured) bool {
-	return e.inWorkspace != nil && *e.inWorkspace == kube.VersionOf(inWorkspace) ||
-		e.inCluster != nil && *e.inCluster == kube.VersionOf(inCluster) ||
+	return slices.Contains(e.inWorkspace, kube.VersionOf(inWorkspace)) || slices.Contains(e.inCluster, kube.VersionOf(inCluster)) ||
 		!kube.GoneOrTerminating(inCluster) && e.deleted == inCluster.GetUID()
 }
 
@@ -51,13 +51,14 @@ func (p *Pass) expectEcho(action Action) *echo {
 
 // WroteInWorkspace notes a write that has replaced the key's object there, which may be nil.
 func (p *Pass) WroteInWorkspace(action Action, replaced *unstructured.Unstructured) {
-	p.expectEcho(action).inWorkspace = new(kube.VersionOf(replaced))
+	e := p.expectEcho(action)
+	e.inWorkspace = append(e.inWorkspace, kube.VersionOf(replaced))
 }
 
 // WroteInCluster notes a write that has replaced the key's object there, which may be nil.
 func (p *Pass) WroteInCluster(action Action, replaced *unstructured.Unstructured) {
 	e := p.expectEcho(action)
-	e.inCluster = new(kube.VersionOf(replaced))
+	e.inCluster = append(e.inCluster, kube.VersionOf(replaced))
 	if action == DeleteCopy {
 		e.deleted = replaced.GetUID()
 	}

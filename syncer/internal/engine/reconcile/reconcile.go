@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
@@ -58,9 +57,8 @@ type Runner[K comparable] struct {
 	env    *Env
 	config Config[K]
 
-	mu sync.Mutex
 	// kept has only the keys that have subscriptions, or a write on its way to the caches.
-	kept map[K]kept
+	kept Memory[K, kept]
 }
 
 // kept is what lasts from one pass of a key to the next.
@@ -79,14 +77,11 @@ func NewRunner[K comparable](env *Env, config Config[K]) *Runner[K] {
 // Run works until ctx ends, and returns when the passes under way have.
 func (r *Runner[K]) Run(ctx context.Context) {
 	r.Queue.Run(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, k := range r.kept {
+	for _, k := range r.kept.Clear() {
 		if k.subscriber != nil {
 			k.subscriber.Cancel()
 		}
 	}
-	r.kept = nil
 }
 
 // Enqueue adds a key to the backlog, or ahead of it.
@@ -99,7 +94,7 @@ func (r *Runner[K]) Enqueue(key K, backlog bool) {
 }
 
 func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
-	last := r.swapKept(key, kept{})
+	last := r.kept.Set(key, kept{})
 	if last.subscriber != nil {
 		last.subscriber.Cancel()
 	}
@@ -135,7 +130,7 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 	if subscriber.Len() == 0 {
 		subscriber = nil
 	}
-	r.swapKept(key, kept{subscriber, p.echo})
+	r.kept.Set(key, kept{subscriber, p.echo})
 	return p.next
 }
 
@@ -156,22 +151,4 @@ func (r *Runner[K]) pass(ctx context.Context, p *Pass, key K, subscriber *view.S
 		return Pending, err
 	}
 	return r.config.Reconcile(ctx, p, key)
-}
-
-func (r *Runner[K]) swapKept(key K, next kept) (last kept) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	last = r.kept[key]
-	switch {
-	case next != kept{} && r.kept == nil:
-		r.kept = map[K]kept{key: next}
-	case next != kept{}:
-		r.kept[key] = next
-	default:
-		delete(r.kept, key)
-		if len(r.kept) == 0 {
-			r.kept = nil // a map keeps the room of its largest burst
-		}
-	}
-	return last
 }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -114,6 +115,11 @@ func (res *Resource) GracePeriod(obj *unstructured.Unstructured) *int64 {
 		return nil
 	}
 	return res.Kind.GracePeriod(obj.Object)
+}
+
+// InUse reports whether obj, which may be nil, is being deleted, and is kept only by the pods that use it.
+func (res *Resource) InUse(obj *unstructured.Unstructured) bool {
+	return res.Kind.Protection != "" && kube.Terminating(obj) && slices.Equal(obj.GetFinalizers(), []string{res.Kind.Protection})
 }
 
 // LastStateCounts reports whether the content of an object can decide what is deleted with it.

@@ -1,0 +1,119 @@
+package mirrors
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/edits"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
+	"github.com/wsync-dev/wsync/syncer/internal/report"
+	"github.com/wsync-dev/wsync/syncer/internal/update"
+)
+
+// This file carries a tenant's edits of a mirror to its source.
+
+// carryEdits reports whether the source has changed. Each edit that does not reach it gets a Warning,
+// and the mirror's next write puts it back.
+func (m *object) carryEdits(ctx context.Context, desired *unstructured.Unstructured) (changed bool, err error) {
+	p, kind := m.pass, m.resource.Kind
+	found := edits.Find(kind, desired.Object, m.mirror.Object, cmp.Or(m.memo.shown, marks.Annotation(m.mirror, marks.Shown)))
+	if len(found) == 0 {
+		return false, nil
+	}
+	m.edited = found
+	var allowed []edits.Edit
+	var refusals []string
+	for _, edit := range found {
+		switch err := edits.Check(edit, desired, m.asCopy); {
+		case view.AsUnknown(err) != nil, reconcile.AsProblem(err) != nil && reconcile.AsProblem(err).Passing:
+			return false, err
+		case err != nil:
+			refusals = append(refusals, fmt.Sprintf("%s (%v)", edit, err))
+		default:
+			allowed = append(allowed, edit)
+		}
+	}
+	// The metadata apart, so that a field which the cluster refuses does not take that along.
+	for _, inBody := range []bool{false, true} {
+		part := slices.DeleteFunc(slices.Clone(allowed), func(edit edits.Edit) bool { return edit.InBody() != inBody })
+		switch wrote, err := m.editSource(ctx, part); {
+		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), m.refusedByAdmission(err):
+			refusals = append(refusals, fmt.Sprintf("%s (the cluster refuses: %v)", part, err))
+		case err != nil:
+			return changed, p.ClusterErr(err)
+		default:
+			changed = changed || wrote
+		}
+	}
+	if len(refusals) > 0 {
+		if err := m.tellNotCarried(ctx, m.mirror, "this edit does not reach the cluster: "+strings.Join(refusals, "; ")); err != nil {
+			return changed, err
+		}
+	}
+	// Until the mirror has been written again, its own annotation would not tell a second edit from the source's value.
+	m.memo.shown = edits.Shown(kind, m.mirror.Object)
+	return changed, nil
+}
+
+// refusedByAdmission takes a 403 for final only once it has lasted, as a proxy or a server that is starting may send one too.
+func (m *object) refusedByAdmission(err error) bool {
+	return apierrors.IsForbidden(err) && kube.IsAbout(err, m.key.Name) && m.pass.Reported(m.pass.Key)
+}
+
+// asCopy runs the binding's plugins on a mirror, less what Kubernetes has filled in.
+func (m *object) asCopy(mirror *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	original := mirror.DeepCopy()
+	for _, filled := range m.resource.Kind.Filled {
+		if filled.Fixed {
+			fields.Remove(original.Object, filled.Path...)
+		}
+	}
+	return m.reconciler.config.Planner.Render(m.pass.Reader, view.Pair{Resource: m.resource, Key: m.key, Original: original})
+}
+
+func (m *object) editSource(ctx context.Context, part []edits.Edit) (changed bool, err error) {
+	if len(part) == 0 {
+		return false, nil
+	}
+	patch := edits.MergePatch(part)
+	fields.Set(patch, m.source.GetResourceVersion(), "metadata", "resourceVersion")
+	stored, err := m.pass.Cluster.Patch(ctx, m.resource.ClusterRef(m.key), types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil || kube.VersionOf(stored) == kube.VersionOf(m.source) {
+		return false, err
+	}
+	m.pass.WroteInCluster(reconcile.EditSource, m.source)
+	m.source = stored
+	return true, nil
+}
+
+// bodyEdited reports whether the tenant has changed a field that is not carried. A generation shows
+// any such edit, but the one that the agent has left is known only until a restart.
+func (m *object) bodyEdited(desired *unstructured.Unstructured) bool {
+	generation := m.mirror.GetGeneration()
+	switch {
+	case slices.ContainsFunc(m.edited, edits.Edit.InBody), kube.Terminating(m.mirror), generation == 1:
+		return false
+	case generation > 0 && m.memo.generation > 0:
+		return generation > m.memo.generation
+	}
+	return update.BodyEdited(desired, m.mirror)
+}
+
+// tellNotCarried comes before the write that puts the mirror back, after which nothing brings the agent back here.
+func (m *object) tellNotCarried(ctx context.Context, mirror *unstructured.Unstructured, message string) error {
+	p := m.pass
+	return p.WorkspaceErr(events.Warn(ctx, p.Workspace, p.Target(), mirror, events.NotCarried, report.Shorten(message)))
+}
