@@ -139,6 +139,13 @@ func (c *conversation) pods() {
 	c.remove("delete it again", ref, pod, metav1.DeleteOptions{})
 	c.remove("delete it at once", ref, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 
+	ref = at(apiserver.Pods, "quick")
+	pod = c.create("create a pod with no grace period", ref, `{spec: {terminationGracePeriodSeconds: 0, `+containers+`}}`)
+	c.noteError("bind it", c.Bind(c.ctx, pod, "somewhere"))
+	c.noteError("bind it again", c.Bind(c.ctx, pod, "elsewhere"))
+	c.remove("delete it with one", ref, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(5))})
+	c.remove("delete it without", ref, pod, metav1.DeleteOptions{})
+
 	ref = at(apiserver.Pods, "unbound")
 	pod = c.create("create a pod with no node", ref, `{spec: {`+containers+`}}`)
 	c.noteError("evict it", c.Evict(c.ctx, ref.Resource, pod, metav1.DeleteOptions{}))

@@ -3,6 +3,7 @@ package invariants
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
@@ -33,7 +34,7 @@ func (c *checker) noteEdit(change apiserver.Change) {
 	}
 }
 
-// checkEdits is for a time of rest: a mirror and its source agree, on what the tenant has last set.
+// checkEdits is for a time of rest: a mirror and its source agree, on what the tenant has last set unless they were told otherwise.
 func (c *checker) checkEdits() {
 	for _, mirror := range slices.Concat(c.Tenant.List(apiserver.Pods, ""), c.Tenant.List(apiserver.Claims, "")) {
 		source := c.East.Copy(mirror.Key)
@@ -41,10 +42,16 @@ func (c *checker) checkEdits() {
 			continue
 		}
 		wanted, edited := c.edits[mirror.UID]
-		if shown := editable(mirror); shown != editable(source) || edited && shown != wanted {
+		if shown := editable(mirror); shown != editable(source) || edited && shown != wanted && !c.toldNotCarried(mirror) {
 			c.Failf("the mirror %s has %q and its source %q; the tenant has set %q", mirror.Key, shown, editable(source), wanted)
 		}
 	}
+}
+
+func (c *checker) toldNotCarried(mirror *object) bool {
+	return c.HadFault(time.Time{}) && slices.ContainsFunc(c.Tenant.List(apiserver.Events, mirror.Namespace), func(event *object) bool {
+		return event.Content["reason"] == "NotCarried" && fields.String(event.Content, "involvedObject", "uid") == mirror.UID
+	})
 }
 
 // checkGracePeriod judges the agent's deletion of a pod: only the tenant may force one.
