@@ -1,6 +1,8 @@
 package transformations
 
 import (
+	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -34,9 +36,46 @@ type Object struct {
 	// Maker is set if the object is no copy, but a Pod that something in the cluster
 	// is creating. It then may have no name yet.
 	Maker *Maker
+	// Namespaces are the workspace's. The agent and its commands always set it.
+	Namespaces Namespaces
+	// Network has the cluster's addresses. It is nil if Maker is set.
+	Network Network
+	// Applied is the copy that the cluster has now, read-only, or nil.
+	Applied *unstructured.Unstructured
 
-	tokens []Token
+	tokens   []Token
+	warnings []string
 }
+
+// Namespaces tells of a workspace's namespaces. The object is transformed again when an answer changes.
+type Namespaces interface {
+	// InCluster returns the cluster's name for a namespace, which need not exist.
+	// Given such a name, it returns that.
+	InCluster(name string) string
+	// Has reports whether the workspace has a namespace that can be synced. If Maker is set it is always true.
+	Has(name string) bool
+	// All returns the names of those, sorted. If Maker is set there are none.
+	All() []string
+}
+
+// Network tells of a cluster's addresses. The object is transformed again when an answer changes.
+type Network interface {
+	// Ranges returns the nodes' addresses, and the ranges for pods and Services as far as the cluster's API has them.
+	Ranges() ([]netip.Prefix, error)
+	// PodAddresses returns those of the pods that run in the object's namespace.
+	PodAddresses() ([]netip.Addr, error)
+}
+
+// Warn tells the tenant that the copy will not do all that the original asks for. Name
+// the cause and the remedy. The copy is written all the same.
+func (o *Object) Warn(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); !slices.Contains(o.warnings, message) {
+		o.warnings = append(o.warnings, message)
+	}
+}
+
+// Warnings returns what plugins have warned of.
+func (o *Object) Warnings() []string { return slices.Clone(o.warnings) }
 
 // Maker is the controller that owns a Pod. It is zero for a Pod that has none.
 type Maker struct {

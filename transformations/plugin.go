@@ -10,6 +10,7 @@ package transformations
 import (
 	"errors"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/json"
 )
 
@@ -48,6 +49,10 @@ type Settings struct {
 	// ClusterDomain is set where pods are to use wsync's DNS server. Nameserver is
 	// its address for this binding, and is empty until there is one.
 	ClusterDomain, Nameserver string
+	// SameNamespaces is set if namespaces keep the workspace's names in the cluster.
+	SameNamespaces bool
+	// Templates are the objects that the binding keeps in each namespace, read-only.
+	Templates []*unstructured.Unstructured
 	// Config is the plugin's entry in the binding, as JSON. It may be empty.
 	Config []byte
 }

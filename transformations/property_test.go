@@ -16,16 +16,22 @@ import (
 	"github.com/wsync-dev/wsync/transformations/classes"
 	"github.com/wsync-dev/wsync/transformations/confine"
 	"github.com/wsync-dev/wsync/transformations/dns"
+	"github.com/wsync-dev/wsync/transformations/endpoints"
 	"github.com/wsync-dev/wsync/transformations/identity"
 	"github.com/wsync-dev/wsync/transformations/images"
+	"github.com/wsync-dev/wsync/transformations/internal/plugintest"
 	"github.com/wsync-dev/wsync/transformations/metadata"
+	"github.com/wsync-dev/wsync/transformations/namespaces"
+	"github.com/wsync-dev/wsync/transformations/networkpolicies"
 	"github.com/wsync-dev/wsync/transformations/patch"
+	"github.com/wsync-dev/wsync/transformations/quotas"
 	"github.com/wsync-dev/wsync/transformations/scheduling"
 	"github.com/wsync-dev/wsync/transformations/variables"
 )
 
 var builtIn = []transformations.Plugin{
-	variables.Plugin(), confine.Plugin(), identity.Plugin(), dns.Plugin(), images.Plugin(), classes.Plugin(), metadata.Plugin(), scheduling.Plugin(), patch.Plugin(),
+	variables.Plugin(), confine.Plugin(), namespaces.Plugin(), networkpolicies.Plugin(), endpoints.Plugin(), quotas.Plugin(),
+	identity.Plugin(), dns.Plugin(), images.Plugin(), classes.Plugin(), metadata.Plugin(), scheduling.Plugin(), patch.Plugin(),
 }
 
 // anyPipeline draws a configuration of all the plugins.
@@ -68,7 +74,7 @@ func anyPod(t *rapid.T) string {
 			some(t, "{name: A, value: a}", "{name: KUBERNETES_PORT, value: mine}", "{name: NS, valueFrom: {"+namespaceRef+"}}", "{name: CA, valueFrom: {configMapKeyRef: {name: kube-root-ca.crt}}}", "7"),
 			some(t, "{name: p, mountPath: /p}", "{name: p, mountPath: /var/run/secrets/kubernetes.io/serviceaccount/}"))
 	}
-	term := "{" + some(t, "namespaces: [shop]", "namespaceSelector: {}", "topologyKey: zone") + "}"
+	term := "{" + some(t, "namespaces: [shop, front]", "namespaceSelector: {matchLabels: {"+some(t, "tier: web", "kubernetes.io/metadata.name: front")+"}}", "topologyKey: zone") + "}"
 	return fmt.Sprintf("metadata: {labels: {%s}, annotations: {%s}}, spec: {%s}", some(t, "app: a", "team: b", "wsync.dev/owner-name: forged"),
 		some(t, "wsync.dev/identity: none", "a: b"), some(t,
 			"containers: ["+container()+", "+container()+"]", "initContainers: ["+container()+"]", "ephemeralContainers: wrong",
@@ -103,7 +109,8 @@ func TestPropertyBuiltInPluginsAreDeterministicAndIdempotent(t *testing.T) {
 		run := func(input *unstructured.Unstructured) (*transformations.Object, error) {
 			obj := &transformations.Object{
 				Unstructured: input.DeepCopy(), Resource: schema.ParseGroupResource(shape[0]), WorkspaceNamespace: "shop", Maker: maker,
-				Variables: func() (map[string]string, error) { return map[string]string{"image": "redis"}, nil },
+				Namespaces: plugintest.Namespaces{},
+				Variables:  func() (map[string]string, error) { return map[string]string{"image": "redis"}, nil },
 				ServiceAccount: func(string) *unstructured.Unstructured {
 					return &unstructured.Unstructured{Object: map[string]any{"imagePullSecrets": []any{map[string]any{"name": "pull"}}}}
 				},

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/wsync-dev/wsync/transformations"
+	"github.com/wsync-dev/wsync/transformations/internal/plugintest"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -78,8 +79,12 @@ func runExample(t *testing.T, plugin transformations.Plugin, binding, original s
 	for _, entry := range spec.Transformations {
 		configs[entry.Name] = entry.Config.Raw
 	}
+	var templates []*unstructured.Unstructured
+	for _, template := range spec.Namespaces.Templates {
+		templates = append(templates, parse(t, string(template.Raw)))
+	}
 	pipeline, err := transformations.NewPipeline([]transformations.Plugin{plugin}, configs, transformations.Settings{
-		Binding: "team-a", WorkspaceURL: "https://hub.example.com", ClusterDomain: "cluster.local", Nameserver: "10.96.7.53",
+		Binding: "team-a", WorkspaceURL: "https://hub.example.com", ClusterDomain: "cluster.local", Nameserver: "10.96.7.53", Templates: templates,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -88,6 +93,7 @@ func runExample(t *testing.T, plugin transformations.Plugin, binding, original s
 	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 	return obj, pipeline.Run(&transformations.Object{
 		Unstructured: obj, Resource: resource.GroupResource(), WorkspaceNamespace: "shop",
+		Namespaces: plugintest.Namespaces{Binding: "team-a"}, Network: plugintest.Network{},
 		ServiceAccount: func(string) *unstructured.Unstructured { return &unstructured.Unstructured{} },
 		Variables:      func() (map[string]string, error) { return spec.Variables, nil },
 	})

@@ -46,7 +46,7 @@ can be run again at any time: to finish, to add resources, or to replace lost cr
 	workspace, cluster, flags := workspaceFlags(cmd), serverFlags(cmd, "to-", "cluster"), cmd.Flags()
 	flags.StringVar(&options.Target, "sync-target-name", "", `the cluster's name in the workspace (default "default")`)
 	flags.StringSliceVar(&options.Resources, "resources", nil, "resources to sync besides the defaults, as plural.group")
-	flags.StringSliceVar(&options.Presets, "preset", nil, "add the resources and settings for tekton or argo-workflows")
+	flags.StringSliceVar(&options.Presets, "preset", nil, "add the resources and settings for tekton, argo-workflows, gateway-api or prometheus")
 	flags.StringVar(&options.NamespaceSelector, "namespace-selector", "", "sync only the namespaces with these labels")
 	namespaceNaming := choiceFlag(cmd, "namespace-naming", "", "Hashed, or Same for a cluster with one tenant (default Hashed)",
 		string(v1alpha1.NamespaceNamingHashed), string(v1alpha1.NamespaceNamingSame))

@@ -91,7 +91,7 @@ func completeName(cmd *cobra.Command, c candidates) {
 
 // completeCommon adds what is the same for every command.
 func completeCommon(cmd *cobra.Command) {
-	completeFlag(cmd, "preset", oneOf("argo-workflows", "tekton"))
+	completeFlag(cmd, "preset", oneOf("argo-workflows", "gateway-api", "prometheus", "tekton"))
 	if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}

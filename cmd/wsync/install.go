@@ -86,7 +86,7 @@ func valuesFlags(cmd *cobra.Command) *chartValues {
 	flags.StringArrayVar(&v.setString, "set-string", nil, "the same, with every value a string")
 	flags.StringVar(&v.image, "image", "", "the agent's image, as REPOSITORY[:TAG] (default wsync, with this version)")
 	flags.StringSliceVar(&v.resources, "resources", nil, "resources that the agent may sync besides the defaults, as plural.group")
-	flags.StringSliceVar(&v.presets, "preset", nil, "let it sync the resources of tekton or argo-workflows")
+	flags.StringSliceVar(&v.presets, "preset", nil, "let it sync the resources of tekton, argo-workflows, gateway-api or prometheus")
 	return v
 }
 

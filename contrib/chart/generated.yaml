@@ -61,6 +61,16 @@ presets:
       subjects:
       - kind: ServiceAccount
         name: default
+  gateway-api:
+    resources:
+    - gateways.gateway.networking.k8s.io
+    - httproutes.gateway.networking.k8s.io
+    - grpcroutes.gateway.networking.k8s.io
+    - referencegrants.gateway.networking.k8s.io
+  prometheus:
+    resources:
+    - servicemonitors.monitoring.coreos.com
+    - podmonitors.monitoring.coreos.com
   tekton:
     resources:
     - pipelines.tekton.dev

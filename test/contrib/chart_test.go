@@ -168,7 +168,7 @@ func TestBothRefuseBadValues(t *testing.T) {
 		"nested typo":    {flags: []string{"--set", "image.tags=v2"}, want: []string{"tags"}},
 		"wrong type":     {values: "agent: {replicas: two}", want: []string{"replicas"}},
 		"all resources":  {values: "resources: ['*']", want: []string{"resources"}},
-		"unknown preset": {values: "presets: [tektn]", want: []string{`no preset "tektn"; there are argo-workflows and tekton`}},
+		"unknown preset": {values: "presets: [tektn]", want: []string{`no preset "tektn"; there are argo-workflows, gateway-api, prometheus, tekton`}},
 		"no domain":      {values: "dns: {clusterDomain: a b}", want: []string{"clusterdomain"}},
 		"empty binding":  {values: "bindings: {a: 1}", want: []string{"bindings"}},
 		"no kind":        {values: "bindings: {a: {namespaces: {templates: [{apiVersion: v1}]}}}", want: []string{"kind"}},

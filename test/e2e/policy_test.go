@@ -194,7 +194,7 @@ func TestPresetsSurviveBindingAgain(t *testing.T) {
 			tn.c.global().await(crds, plural+"."+group, condition("Established", "True"))
 		}
 	}
-	contains(t, tn.tryBind("--preset", "jenkins").Stderr, "there are argo-workflows and tekton")
+	contains(t, tn.tryBind("--preset", "jenkins").Stderr, "there are argo-workflows, gateway-api, prometheus, tekton")
 	tn.bind("--preset", "tekton")
 	tn.bind("--preset", "argo-workflows")
 	tn.bind()

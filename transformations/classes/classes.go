@@ -53,6 +53,9 @@ func (c *classes) Transform(obj *transformations.Object) error {
 	if obj.Resource == kinds.Ingresses {
 		c.Ingress.apply(obj.Object, "ingressClassName", ingressClassAnnotation)
 	}
+	if obj.Resource == quotas {
+		c.Storage.applyToQuota(fields.Object(obj.Object, "spec", "hard"))
+	}
 	for _, claim := range claims(obj) {
 		c.Storage.apply(claim, "storageClassName", corev1.BetaStorageClassAnnotation)
 	}

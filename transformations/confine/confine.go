@@ -32,13 +32,14 @@ type config struct {
 
 type confine struct {
 	config
-	binding string
+	binding        string
+	sameNamespaces bool
 }
 
 // Plugin returns the plugin.
 func Plugin() transformations.Plugin {
 	return transformations.Plugin{Name: "confine", Default: true, New: func(settings transformations.Settings) (transformations.Transformer, error) {
-		c := &confine{binding: settings.Binding}
+		c := &confine{binding: settings.Binding, sameNamespaces: settings.SameNamespaces}
 		if err := settings.Decode(&c.config); err != nil {
 			return nil, err
 		}
@@ -66,7 +67,7 @@ func (c *confine) Transform(obj *transformations.Object) error {
 		if path == nil {
 			continue
 		}
-		if err := c.checkClaims(fields.All(obj.Object, path...)); err != nil {
+		if err := c.confineClaims(obj, fields.All(obj.Object, path...)); err != nil {
 			return err
 		}
 	}
@@ -74,7 +75,7 @@ func (c *confine) Transform(obj *transformations.Object) error {
 	case kinds.ServiceAccounts:
 		return c.checkCloudRoles(obj.Object)
 	case kinds.Claims:
-		return c.checkClaims([]fields.Map{obj.Object})
+		return c.confineClaims(obj, []fields.Map{obj.Object})
 	case kinds.Ingresses:
 		return c.checkHosts(fields.Object(obj.Object, "spec"))
 	case kinds.Services:
@@ -106,13 +107,16 @@ func (c *confine) checkCloudRoles(obj fields.Map) error {
 	return nil
 }
 
-// checkClaims refuses claims that pick a volume, which may hold another's data.
-func (c *confine) checkClaims(claims []fields.Map) error {
+// confineClaims refuses claims that pick a volume, which may hold another's data.
+func (c *confine) confineClaims(obj *transformations.Object, claims []fields.Map) error {
 	for _, claim := range claims {
-		for _, path := range [][]string{{"volumeName"}, {"selector"}, {"dataSourceRef", "namespace"}} {
-			if !fields.Empty(fields.Get(fields.Object(claim, "spec"), path...)) && !c.AllowNamedVolumes {
-				return refuse("a claim picks its volume by "+strings.Join(path, "."), "allowNamedVolumes")
+		for _, field := range []string{"volumeName", "selector"} {
+			if !fields.Empty(fields.Get(claim, "spec", field)) && !c.AllowNamedVolumes {
+				return refuse("a claim picks its volume by "+field, "allowNamedVolumes")
 			}
+		}
+		if err := c.confineDataSource(obj, fields.Object(claim, "spec", "dataSourceRef")); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
-	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/transformations"
 )
 
@@ -28,7 +26,7 @@ func (c *confine) confinePod(obj *transformations.Object, pod fields.Map) error 
 	return cmp.Or(
 		c.checkCloudRoles(pod),
 		c.checkVolumes(spec),
-		c.checkClaims(fields.All(spec, "volumes", "ephemeral", "volumeClaimTemplate")),
+		c.confinePodClaims(obj, fields.All(spec, "volumes", "ephemeral", "volumeClaimTemplate")),
 		c.confineAffinity(obj, spec),
 	)
 }
@@ -63,32 +61,10 @@ func (c *confine) checkTypes(name string, volume fields.Map, known []string) err
 	return nil
 }
 
-// confineAffinity keeps a pod from following or repelling others' pods. Its own
-// namespace is translated, and "all namespaces" comes to mean the binding's.
-func (c *confine) confineAffinity(obj *transformations.Object, spec fields.Map) error {
-	var terms []fields.Map
-	for _, rule := range []string{"podAffinity", "podAntiAffinity"} {
-		terms = append(terms, fields.All(spec, "affinity", rule, "requiredDuringSchedulingIgnoredDuringExecution")...)
-		terms = append(terms, fields.All(spec, "affinity", rule, "preferredDuringSchedulingIgnoredDuringExecution", "podAffinityTerm")...)
+// confinePodClaims leaves alone what the binding allows, as a change would roll the pods.
+func (c *confine) confinePodClaims(obj *transformations.Object, claims []fields.Map) error {
+	if c.AllowNamedVolumes {
+		return nil
 	}
-	for _, term := range terms {
-		names := fields.List(term, "namespaces")
-		for i, name := range names {
-			if name == obj.WorkspaceNamespace || name == obj.GetNamespace() {
-				names[i] = obj.GetNamespace()
-			} else if !c.AllowCrossNamespaceAffinity {
-				return refuse(fmt.Sprintf("its pod affinity names the namespace %q", name), "allowCrossNamespaceAffinity")
-			}
-		}
-		selector := fields.Object(term, "namespaceSelector")
-		if selector == nil || c.AllowCrossNamespaceAffinity {
-			continue
-		}
-		own := fields.Map{"matchLabels": fields.Map{marks.Binding: c.binding}}
-		if len(fields.Object(selector, "matchLabels"))+len(fields.List(selector, "matchExpressions")) > 0 && !reflect.DeepEqual(selector, own) {
-			return refuse("its pod affinity has a namespaceSelector", "allowCrossNamespaceAffinity")
-		}
-		term["namespaceSelector"] = own
-	}
-	return nil
+	return c.confineClaims(obj, claims)
 }

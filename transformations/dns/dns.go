@@ -40,6 +40,7 @@ func Plugin() transformations.Plugin {
 }
 
 func (d *dns) Transform(obj *transformations.Object) error {
+	d.checkHostNames(obj)
 	// The pods of a cluster-scoped kind run in no namespace of the workspace's.
 	if !d.Enabled || d.domain == "" || obj.WorkspaceNamespace == "" {
 		return nil

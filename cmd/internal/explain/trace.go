@@ -15,6 +15,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/transformations"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
@@ -64,11 +65,14 @@ func (q *inquiry) trace(ctx context.Context) error {
 			in.SchemaPaths = kinds.SchemaPaths(crd.Object, resource.Version)
 		}
 	}
+	q.addLookups(ctx, &in, &readErr)
 	// The words are the agent's, so that its own report is not shown a second time.
-	if _, err := renderer.Copy(in); errors.Is(err, transformations.ErrWaiting) {
+	if result, err := renderer.Copy(in); errors.Is(err, transformations.ErrWaiting) {
 		q.obstacle("Waiting: %v", err)
 	} else if err != nil {
 		q.obstacle("Refused: %v", err)
+	} else if warnings := marks.Annotation(result.Copy, marks.Warnings); warnings != "" {
+		q.report.Notes = append(q.report.Notes, hide.text(warnings))
 	}
 	return readErr
 }

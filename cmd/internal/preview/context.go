@@ -15,6 +15,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
+	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/crds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/transformations"
@@ -55,6 +56,34 @@ func (p *preview) account(namespace, name string) *unstructured.Unstructured {
 		return given
 	}
 	return &unstructured.Unstructured{Object: fields.Map{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": fields.Map{"namespace": namespace, "name": name}}}
+}
+
+func (p *preview) findNamespaces() {
+	for _, d := range p.Objects {
+		if d.GetKind() != "Namespace" && d.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {
+			p.names = append(p.names, p.namespaceOf(d))
+		}
+	}
+	for _, d := range ofKind(p.all, "", "Namespace") {
+		p.names = append(p.names, d.GetName())
+	}
+	slices.Sort(p.names)
+	p.names = slices.Compact(p.names)
+}
+
+func (p *preview) namespaces() render.Namespaces {
+	return render.Namespaces{
+		LogicalCluster: p.mapper.LogicalCluster,
+		Exists:         func(name string) bool { return slices.Contains(p.names, name) },
+		List:           func() []string { return slices.Clone(p.names) },
+	}
+}
+
+func (p *preview) addressHolders() (holders []*unstructured.Unstructured, _ error) {
+	for _, d := range slices.Concat(ofKind(p.all, "", "Node"), ofKind(p.all, "networking.k8s.io", "ServiceCIDR")) {
+		holders = append(holders, d.Unstructured)
+	}
+	return holders, nil
 }
 
 func (p *preview) variables() (map[string]string, error) {

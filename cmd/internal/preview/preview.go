@@ -56,6 +56,8 @@ type preview struct {
 	mapper   naming.Mapper
 	target   *unstructured.Unstructured
 	seen     map[string]string
+	// names are those of the namespaces that the documents have, or are in.
+	names []string
 }
 
 // Render returns an error only if nothing can be rendered.
@@ -70,6 +72,7 @@ func Render(ctx context.Context, request Request) (Result, error) {
 	if err := p.findTarget(ctx); err != nil {
 		return Result{}, err
 	}
+	p.findNamespaces()
 	for _, d := range p.Objects {
 		if err := p.render(d); err != nil {
 			p.Refusals = append(p.Refusals, err)
@@ -149,9 +152,13 @@ func (p *preview) render(d manifests.Document) error {
 		Resource: api.resource, Original: original, ClusterNamespace: p.mapper.Namespace(namespace), SchemaPaths: api.schemaPaths,
 		ServiceAccount: func(name string) *unstructured.Unstructured { return p.account(namespace, name) },
 		Variables:      p.variables,
+		Namespaces:     p.namespaces(), Network: render.Network{Holders: p.addressHolders},
 	})
 	if err != nil {
 		return d.Errorf("", "%s is refused: %s", title(d), HideTokensIn(err.Error()))
+	}
+	if warnings := marks.Annotation(result.Copy, marks.Warnings); warnings != "" {
+		p.noteOn(d, "it would get a Warning: %s", HideTokensIn(warnings))
 	}
 	if original.GetUID() == "" {
 		fields.Remove(result.Copy.Object, "metadata", "annotations", marks.OriginalUID)

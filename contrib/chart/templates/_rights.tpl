@@ -7,7 +7,7 @@
 {{- range .Values.presets }}
   {{- $preset := index $known.presets . }}
   {{- if not $preset }}
-    {{- fail (printf "presets: there is no preset %q; there are %s" . (keys $known.presets | sortAlpha | join " and ")) }}
+    {{- fail (printf "presets: there is no preset %q; there are %s" . (keys $known.presets | sortAlpha | join ", ")) }}
   {{- end }}
   {{- $resources = concat $resources $preset.resources }}
   {{- $templates = concat $templates (or $preset.templates list) }}

@@ -36,6 +36,8 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
+{{- /* The addresses that hand-written endpoints may not have. */}}
+{{- include "wsync.resourceRules" (dict "resources" (list "nodes" "servicecidrs.networking.k8s.io") "verbs" (list "list" "watch")) }}
 - apiGroups: [authentication.k8s.io]
   resources: [selfsubjectreviews]
   verbs: [create]

@@ -79,9 +79,13 @@ func TestNamespaceAllowList(t *testing.T) {
 	} {
 		labels := entries{"wsync.dev/binding": "team-a", "pod-security.kubernetes.io/enforce": "baseline"}
 		annotations := entries{"wsync.dev/namespace": "shop", "wsync.dev/original-uid": "u"}
+		for key, value := range (entries{"team": "a", "teams": "b", "example.com/x": "c", "pod-security.kubernetes.io/enforce": "privileged"}) {
+			labels[marks.NamespaceLabel(key)] = value
+		}
 		maps.Copy(labels, tt.labels)
 		maps.Copy(annotations, tt.annotations)
 		got := renderer(t, "{namespaces: "+policy+"}").Namespace(original, "mapped")
+		annotations[marks.Warnings] = marks.Annotation(got, marks.Warnings) // on the level, which has a test of its own
 		if got.GetName() != "mapped" || !maps.Equal(got.GetLabels(), labels) || !maps.Equal(got.GetAnnotations(), annotations) {
 			t.Errorf("%s: got %v", policy, got.Object)
 		}

@@ -1,9 +1,9 @@
 package render
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,16 +20,24 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 )
 
-const podSecurityPrefix = "pod-security.kubernetes.io/"
+// maxLabels keeps a tenant from making its mapped namespace too large to be written.
+const maxLabels = 256
 
 // Namespace renders the cluster's namespace for one of the workspace's. Labels
-// on a namespace grant things in a cluster, so only the allowed ones travel.
+// on a namespace grant things in a cluster, so only the allowed ones travel as they are.
 func (r *Renderer) Namespace(original *unstructured.Unstructured, name string) *unstructured.Unstructured {
 	policy := r.Binding.Spec.Namespaces
 	labels := allowed(original.GetLabels(), policy.AllowedLabels)
 	labels[marks.Binding] = r.Binding.Name
-	labels[podSecurityPrefix+"enforce"] = cmp.Or(policy.PodSecurity, "baseline")
+	enforced, warnings := r.podSecurity(original)
+	maps.Copy(labels, enforced)
+	if left := addSelectable(labels, original.GetLabels()); left > 0 {
+		warnings = append(warnings, fmt.Sprintf("selectors in the cluster see only its first %d labels; remove %d", maxLabels, left))
+	}
 	annotations := allowed(original.GetAnnotations(), policy.AllowedAnnotations)
+	if len(warnings) > 0 {
+		annotations[marks.Warnings] = joinWarnings(warnings)
+	}
 	annotations[marks.Namespace] = original.GetName()
 	annotations[marks.OriginalUID] = string(original.GetUID())
 
@@ -38,6 +46,15 @@ func (r *Renderer) Namespace(original *unstructured.Unstructured, name string) *
 	})
 	delete(namespace.Object, "spec")
 	return namespace
+}
+
+// addSelectable adds the original's labels under the keys that translated selectors ask for, and returns how many did not fit.
+func addSelectable(labels, original map[string]string) (left int) {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(original)), func(key string) bool { return staysBehind(key) || key == corev1.LabelMetadataName })
+	for _, key := range keys[:min(len(keys), maxLabels)] {
+		labels[marks.NamespaceLabel(key)] = original[key]
+	}
+	return max(len(keys)-maxLabels, 0)
 }
 
 func allowed(entries map[string]string, patterns []string) map[string]string {

@@ -18,6 +18,8 @@ type PodInput struct {
 	WorkspaceNamespace string
 	Maker              transformations.Maker
 	ServiceAccount     func(name string) *unstructured.Unstructured
+	// Namespaces can tell only of the cluster's side.
+	Namespaces Namespaces
 }
 
 // Pod runs the plugins on a Pod that is no copy.
@@ -32,7 +34,7 @@ func (r *Renderer) Pod(in PodInput) (*unstructured.Unstructured, error) {
 	}
 	obj := &transformations.Object{
 		Unstructured: in.Pod, Resource: kinds.Pods, WorkspaceNamespace: in.WorkspaceNamespace,
-		ServiceAccount: in.ServiceAccount, Maker: &in.Maker,
+		ServiceAccount: in.ServiceAccount, Maker: &in.Maker, Namespaces: r.namespaces(in.Namespaces),
 	}
 	if err := r.transform(obj, nil); err != nil {
 		return nil, err

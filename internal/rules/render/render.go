@@ -80,6 +80,7 @@ func New(binding *v1alpha1.WorkspaceBinding, workspaceURL string, extra ...trans
 	}
 	settings := transformations.Settings{Binding: binding.Name, WorkspaceURL: workspaceURL}
 	settings.ClusterDomain, settings.Nameserver = binding.Status.DNS.ClusterDomain, binding.Status.DNS.Nameserver
+	settings.SameNamespaces, settings.Templates = r.Mapper("").Same, r.Templates
 	var err error
 	if r.Health, err = health.Compile(binding.Spec.Order.Health, r.Resources); err != nil {
 		return nil, err
@@ -135,6 +136,11 @@ type Input struct {
 	Variables func() (map[string]string, error)
 	// SchemaPaths are the pod templates that the kind's CRD shows.
 	SchemaPaths []string
+	// Namespaces and Network look up what else an original may name.
+	Namespaces Namespaces
+	Network    Network
+	// Applied is the copy that the cluster has, or nil.
+	Applied *unstructured.Unstructured
 	// Trace, if set, is shown the copy before the plugins, with "", and after each.
 	Trace func(plugin string, copy *unstructured.Unstructured)
 }
@@ -171,6 +177,9 @@ func (r *Renderer) Copy(in Input) (Result, error) {
 		ServiceAccount:     in.ServiceAccount,
 		Variables:          in.Variables,
 		PodTemplatePaths:   r.PodTemplatePaths(in.Resource, in.SchemaPaths),
+		Namespaces:         r.namespaces(in.Namespaces),
+		Network:            in.Network,
+		Applied:            in.Applied,
 	}
 	if obj.Variables == nil {
 		obj.Variables = func() (map[string]string, error) { return r.Binding.Spec.Variables, nil }
@@ -195,6 +204,9 @@ func (r *Renderer) Copy(in Input) (Result, error) {
 	}
 	result.Copy = obj.Unstructured
 	r.mark(result.Copy, in, obj.Tokens())
+	if warnings := joinWarnings(obj.Warnings()); warnings != "" {
+		fields.Set(result.Copy.Object, warnings, "metadata", "annotations", marks.Warnings)
+	}
 	return result, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -54,10 +55,21 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 		accountMissing = account == nil
 		return account
 	}
+	var namespaceErr error
+	in.Namespaces.LogicalCluster = marks.Annotation(mapped, marks.LogicalCluster)
+	// An operator may have made the pod from a template whose names are the cluster's already.
+	in.Namespaces.IsMapped = func(name string) bool {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return false
+		}
+		namespace, err := w.Cluster.Client.Metadata.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: name})
+		namespaceErr = cmp.Or(namespaceErr, err)
+		return marks.Label(namespace, marks.Binding) == binding
+	}
 	if pod, err = renderer.Pod(in); accountMissing && errors.Is(err, transformations.ErrWaiting) {
 		err = fmt.Errorf("%w; the identity plugin's kinds can give a controller's pods the cluster's identity instead", err)
 	}
-	return pod, cmp.Or(lookupErr, err)
+	return pod, cmp.Or(lookupErr, namespaceErr, err)
 }
 
 // account stands in for a ServiceAccount of the workspace, or is nil.

@@ -4,6 +4,7 @@ package plugintest
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,8 @@ type Case struct {
 	Want string
 	// Error is the start of the expected error.
 	Error string
+	// Warns has a part of each expected warning.
+	Warns []string
 	// OnePass excuses the case from being idempotent.
 	OnePass bool
 }
@@ -50,7 +53,10 @@ func Run(t *testing.T, plugin transformations.Plugin, cases []Case) {
 				t.Fatal(err)
 			}
 			want := cmp.Or(c.Want, c.In)
-			c.check(t, transformer, c.In, want)
+			warnings := c.check(t, transformer, c.In, want)
+			if !slices.EqualFunc(warnings, c.Warns, strings.Contains) {
+				t.Errorf("got the warnings %q, want %q", warnings, c.Warns)
+			}
 			c.check(t, transformer, c.In, want)
 			if c.Error == "" && !c.OnePass {
 				c.check(t, transformer, want, want)
@@ -59,10 +65,11 @@ func Run(t *testing.T, plugin transformations.Plugin, cases []Case) {
 	}
 }
 
-func (c Case) check(t *testing.T, transformer transformations.Transformer, in, want string) {
+func (c Case) check(t *testing.T, transformer transformations.Transformer, in, want string) (warnings []string) {
 	t.Helper()
 	obj := &transformations.Object{
 		Unstructured: &unstructured.Unstructured{Object: parse(t, in)}, Resource: schema.ParseGroupResource(cmp.Or(c.Resource, "pods")), WorkspaceNamespace: "shop",
+		Namespaces: Namespaces{}, Network: Network{},
 	}
 	if c.Prepare != nil {
 		c.Prepare(obj)
@@ -77,6 +84,7 @@ func (c Case) check(t *testing.T, transformer transformations.Transformer, in, w
 	}
 	// The next run shows it if the plugin kept a hold on any of this.
 	fields.Walk(obj.Object, func(m fields.Map) { m["scribble"] = true })
+	return obj.Warnings()
 }
 
 // Refuses checks that each configuration fails, with an error that starts as given.

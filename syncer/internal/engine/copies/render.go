@@ -2,6 +2,7 @@ package copies
 
 import (
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -17,6 +18,7 @@ func (pl *Planner) render(in planInput) (render.Result, error) {
 	desired, err := pl.renderer.Copy(render.Input{
 		Resource: in.Resource.Name, Original: in.Original, ClusterNamespace: in.Key.ClusterNamespace,
 		Variables: in.reader.Variables, SchemaPaths: in.Resource.SchemaPaths,
+		Namespaces: in.reader.NamespaceLookups(), Network: networkFor(in), Applied: in.Copy,
 		ServiceAccount: func(name string) *unstructured.Unstructured {
 			account := in.reader.AccountFor(in.Resource, in.Key.Namespace, name)
 			if account == nil && in.deleted {
@@ -32,4 +34,23 @@ func (pl *Planner) render(in planInput) (render.Result, error) {
 		return desired, reconcile.Lasting(events.Refused, err.Error())
 	}
 	return desired, nil
+}
+
+func networkFor(in planInput) render.Network {
+	waiting := func(what string, err error) error {
+		if err == nil {
+			return nil
+		}
+		return fmt.Errorf("%w for %s, to check its addresses against: %w", transformations.ErrWaiting, what, err)
+	}
+	return render.Network{
+		Holders: func() ([]*unstructured.Unstructured, error) {
+			holders, err := in.reader.AddressHolders()
+			return holders, waiting("the cluster's nodes and servicecidrs", err)
+		},
+		Pods: func() ([]*unstructured.Unstructured, error) {
+			pods, err := in.reader.PodsIn(in.Key.ClusterNamespace)
+			return pods, waiting("its namespace's pods", err)
+		},
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
@@ -122,8 +123,9 @@ func (r *Reconciler) provide(ctx context.Context, p *reconcile.Pass, original, m
 		}
 	}
 	if mapped == nil {
-		return r.create(ctx, p, desired)
+		return r.create(ctx, p, original, desired)
 	}
+	tellOfWarnings(ctx, p, original, desired, mapped)
 	if err := p.Provide(ctx, kube.Namespaces, desired, mapped); err != nil {
 		return err
 	}
@@ -138,7 +140,7 @@ func (r *Reconciler) provideRootCA(ctx context.Context, p *reconcile.Pass) error
 	return p.Provide(ctx, kube.ConfigMaps, desired, p.Own(p.ConfigMaps().Get(p.Key.ClusterNamespace, naming.RootCA)))
 }
 
-func (r *Reconciler) create(ctx context.Context, p *reconcile.Pass, desired *unstructured.Unstructured) error {
+func (r *Reconciler) create(ctx context.Context, p *reconcile.Pass, original, desired *unstructured.Unstructured) error {
 	if inService, err := p.BindingInService(ctx); !inService {
 		return cmp.Or(p.ClusterErr(err), reconcile.Waiting("the binding, which is being removed"))
 	}
@@ -153,5 +155,13 @@ func (r *Reconciler) create(ctx context.Context, p *reconcile.Pass, desired *uns
 			return fmt.Errorf("the binding has all the namespaces that it may have (%d)", *limit)
 		}
 	}
+	tellOfWarnings(ctx, p, original, desired, nil)
 	return p.Provide(ctx, kube.Namespaces, desired, nil)
+}
+
+// tellOfWarnings comes ahead of the write that notes them on the mapped namespace, so a crash loses none.
+func tellOfWarnings(ctx context.Context, p *reconcile.Pass, original, desired, mapped *unstructured.Unstructured) {
+	if warnings := marks.Annotation(desired, marks.Warnings); warnings != "" && warnings != marks.Annotation(mapped, marks.Warnings) {
+		p.Warn(ctx, original, events.Limited, warnings)
+	}
 }

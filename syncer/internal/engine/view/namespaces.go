@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
@@ -20,6 +21,20 @@ func (r *Reader) Namespace(name string) *unstructured.Unstructured {
 // Namespaces returns all namespaces of the workspace.
 func (r *Reader) Namespaces() []*unstructured.Unstructured {
 	return Objects{reader: r, cache: r.view.namespaces}.In("")
+}
+
+// NamespaceLookups lets plugins read the workspace's namespaces.
+func (r *Reader) NamespaceLookups() render.Namespaces {
+	return render.Namespaces{
+		LogicalCluster: r.view.config.Mapper.LogicalCluster,
+		Exists:         func(name string) bool { return name != "" && r.Namespace(name) != nil },
+		List: func() (names []string) {
+			for _, namespace := range r.Namespaces() {
+				names = append(names, namespace.GetName())
+			}
+			return names
+		},
+	}
 }
 
 // OriginalNamespace returns the key's namespace in the workspace, or nil.

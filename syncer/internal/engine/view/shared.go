@@ -36,6 +36,7 @@ func (v *View) makeSharedCaches() {
 	if ptr.Deref(v.binding.Spec.Mirrors.Events, true) {
 		v.events = borrow(c.Unmarked(kube.Events))
 	}
+	v.network = newNetwork()
 	v.variableSources = map[kube.Ref]*cache{}
 	for _, ref := range v.config.Renderer.VariableSources() {
 		source := informer.Source{Ref: ref}
@@ -84,6 +85,7 @@ func (v *View) Start(ctx context.Context, eventsFailed func(error)) {
 	for _, c := range v.variableSources {
 		start(c, handlers{route: func(Change) { routes.EverythingChanged() }, health: routes.EverythingChanged})
 	}
+	v.running.Go(func() { v.followNetwork(ctx) })
 	v.running.Go(func() {
 		select {
 		case <-ctx.Done():

@@ -83,6 +83,7 @@ type View struct {
 	// These may never be filled. copyStatuses runs only once another target is involved.
 	copyStatuses, admittedPods, events *cache
 	variableSources                    map[kube.Ref]*cache
+	network                            *network
 
 	namespaceDeletions Deletions
 	scaleTargets       Feed
