@@ -2,10 +2,14 @@ package upgrade
 
 import (
 	"path"
+	"reflect"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/expect"
 	"github.com/wsync-dev/wsync/test/testbed/resource"
@@ -21,11 +25,13 @@ var compared = []resource.Resource{
 type snapshot struct {
 	side    side.Side
 	objects map[resource.Resource][]unstructured.Unstructured
+	// mayGain is set where Kubernetes' defaults and allocations may be added, as in a workspace on kcp.
+	mayGain bool
 	// logged is how many events the audit log had.
 	logged int
 }
 
-func takeSnapshot(s side.Side) snapshot {
+func takeSnapshot(s side.Side, mayGain bool) snapshot {
 	s.T.Helper()
 	objects := map[resource.Resource][]unstructured.Unstructured{}
 	for _, r := range compared {
@@ -33,33 +39,21 @@ func takeSnapshot(s side.Side) snapshot {
 	}
 	events, err := s.Audit.All()
 	side.Check(s.T, err)
-	return snapshot{s, objects, len(events)}
+	return snapshot{s, objects, mayGain, len(events)}
 }
 
-// expectSameSpecs checks that every object is still there, and that no spec has changed.
-func (s snapshot) expectSameSpecs() {
+// expectSame checks that every object but those deleted has its UID, and what it had at a path.
+func (s snapshot) expectSame(path string, deleted ...string) {
 	s.side.T.Helper()
 	for r, objects := range s.objects {
 		for _, obj := range objects {
-			now := s.side.Get(r, obj.GetName(), expect.Untouched(&obj))
-			if r == resource.Jobs && expect.Field(&obj, ".spec.selector") == "" {
-				// On kcp the old release left a Job without the selector that Kubernetes gives it.
-				unstructured.RemoveNestedField(now.Object, "spec", "selector")
+			if slices.Contains(deleted, r.Resource+"/"+obj.GetName()) {
+				continue
 			}
-			if before, after := expect.Field(&obj, ".spec"), expect.Field(now, ".spec"); before != after {
-				s.side.T.Fatalf("the spec of %s/%s in %s was\n%s\nand is now\n%s", r.Resource, obj.GetName(), s.side.Namespace, before, after)
-			}
-		}
-	}
-}
-
-// expectSameObjects checks that every object but those deleted has its UID and its pod template.
-func (s snapshot) expectSameObjects(deleted ...string) {
-	s.side.T.Helper()
-	for r, objects := range s.objects {
-		for _, obj := range objects {
-			if !slices.Contains(deleted, r.Resource+"/"+obj.GetName()) {
-				s.side.Get(r, obj.GetName(), expect.Untouched(&obj), expect.Is(".spec.template", expect.Field(&obj, ".spec.template")))
+			now, at := s.side.Get(r, obj.GetName(), expect.Untouched(&obj)), strings.Split(path, ".")
+			before, after := fields.Get(obj.Object, at...), fields.Get(now.Object, at...)
+			if !reflect.DeepEqual(before, after) && (!s.mayGain || !equality.Semantic.DeepDerivative(before, after)) {
+				s.side.T.Fatalf("the %s of %s/%s in %s was\n%v\nand is now\n%v", path, r.Resource, obj.GetName(), s.side.Namespace, before, after)
 			}
 		}
 	}

@@ -18,7 +18,7 @@ import (
 var workloads string
 
 // syncedWorkloads counts the objects in workloads, but for the PVC that ends on hold.
-const syncedWorkloads = 8
+const syncedWorkloads = 9
 
 var (
 	ready    = expect.Condition("Ready", "True")
@@ -40,7 +40,7 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	tn := newTenant(t, kind)
 	workspace, cluster := runOldRelease(tn)
 	token := tn.podToken()
-	inWorkspace, inCluster := takeSnapshot(workspace), takeSnapshot(cluster)
+	inWorkspace, inCluster := takeSnapshot(workspace, kind == story.KCP), takeSnapshot(cluster, false)
 
 	// The stored status is the old agent's until it counts this ConfigMap.
 	workspace.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: meanwhile}}")
@@ -51,8 +51,8 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	tn.awaitBinding(ready, expect.Condition("Held", "True"), countIs("held", 1))
 	cluster.Get(resource.Claims, "archive", held)
 	workspace.Get(resource.Jobs, "migrate", complete)
-	inWorkspace.expectSameSpecs()
-	inCluster.expectSameSpecs()
+	inWorkspace.expectSame("spec")
+	inCluster.expectSame("spec")
 
 	// An edit has the new release render a copy again, which must give the same pod template.
 	workspace.Patch(resource.ConfigMaps, "settings", "data: {colour: blue}")
@@ -64,6 +64,8 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	cluster.Await(resource.ConfigMaps, "settings", expect.Is(".data.colour", "blue"))
 	cluster.Await(resource.StatefulSets, "db", edited, expect.Observed)
 	cluster.Await(resource.Jobs, "migrate", edited, complete)
+	workspace.Patch(resource.Pods, "bare", label)
+	cluster.Await(resource.Pods, "bare", edited, running)
 	workspace.Await(resource.Deployments, "web", expect.Observed, expect.Is(".status.readyReplicas", "3"))
 	workspace.AwaitCount(resource.Pods, "app=web", 3)
 
@@ -76,10 +78,26 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	if tn.podToken() != token {
 		t.Error("the pods' token was replaced before it was due")
 	}
-	inWorkspace.expectSameObjects()
-	inCluster.expectSameObjects("persistentvolumeclaims/archive")
+	// The rights of this release bring what the old one lacked, and disturb nothing either.
+	if kind == story.KCP {
+		tn.awaitBinding(expect.Reason("Rights", "BindNeeded"))
+	}
+	tn.run(testbed.Wsync, "bind", story.Binding, "--from-kubeconfig", workspace.Kubeconfig, "--to-kubeconfig", cluster.Kubeconfig)
+	workspace.Await(resource.New("", "v1", "endpoints"), "web")
+	if kind == story.KCP {
+		workspace.Await(resource.Services, "web", expect.Is(".spec.clusterIP", expect.Field(cluster.Get(resource.Services, "web"), ".spec.clusterIP")))
+	}
+	tn.awaitBinding(ready, expect.Condition("Rights", ""), countIs("failing", 0))
+	tn.awaitHeartbeats()
+
+	inWorkspace.expectSame("spec.template")
+	inCluster.expectSame("spec.template", "persistentvolumeclaims/archive")
+	// The kinds that this release adds are imported.
+	remade := func(e audit.Event) bool {
+		return e.Created() && e.Subresource == "" && e.Resource != "customresourcedefinitions"
+	}
 	for _, s := range []snapshot{inWorkspace, inCluster} {
-		s.expectWrites("creations", audit.Event.Created, "configmaps/meanwhile", "pods/web-*")
+		s.expectWrites("creations", remade, "configmaps/meanwhile", "pods/web-*")
 	}
 	inWorkspace.expectWrites("deletions", isDeletion)
 	inCluster.expectWrites("deletions", isDeletion, "persistentvolumeclaims/archive")
@@ -97,6 +115,7 @@ func runOldRelease(tn *tenant) (workspace, cluster side.Side) {
 	workspace.Await(resource.Deployments, "web", expect.Is(".status.readyReplicas", "2"))
 	workspace.Await(resource.StatefulSets, "db", expect.Is(".status.readyReplicas", "1"))
 	workspace.Await(resource.Jobs, "migrate", complete)
+	workspace.Await(resource.Pods, "bare", running)
 	cluster.Await(resource.Services, "web")
 	cluster.Await(resource.CronJobs, "report")
 	cluster.Await(resource.Claims, "archive")

@@ -65,3 +65,10 @@ apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: archive}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: bare}
+spec:
+  containers:
+  - {name: main, image: "app:1", ports: [{containerPort: 80}], readinessProbe: {tcpSocket: {port: 80}}}
