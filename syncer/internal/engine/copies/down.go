@@ -77,6 +77,7 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 		return false, err
 	}
 	o.tellOfScaling(ctx, scaling)
+	o.tellOfWarnings(ctx, body)
 	if startsRun {
 		if err := o.awaitWebhook(ctx); err != nil {
 			return false, err
