@@ -106,6 +106,13 @@ func testOffers(t *testing.T, s setup, onKCP bool) {
 	w.await(offeredNodes, "testbed", is(".status.conditions[0].status", "True"), is(".spec.taints", ""))
 	w.absent(offeredVolumes, name+"-admins")
 
+	// A plain workspace's admission lets a PVC grow only if it finds the class, here the default one.
+	for _, pvc := range []string{"own", "data-db-0"} {
+		tn.w.await(claims, pvc, is(".status.phase", "Bound"), is(".spec.storageClassName", name+"-io"))
+		tn.w.patch(claims, pvc, "spec: {resources: {requests: {storage: 2Gi}}}")
+		tn.c.await(claims, pvc, is(".spec.resources.requests.storage", "2Gi"))
+	}
+
 	// Edits and deletions are put back, also where the binding syncs the resource.
 	w.patch(offeredNodes, "testbed", "spec: {unschedulable: true}")
 	w.patch(offeredIngress, name, "metadata: {labels: {edited: here}}")
