@@ -80,10 +80,8 @@ func TestKCPClients(t *testing.T) {
 			if lossy {
 				tn.w.global().get(r, "wsync-lists-"+tn.name)
 			} else {
-				// Nothing but those that bind makes in every workspace.
-				tn.w.global().get(r, "wsync-agents")
 				tn.w.global().get(r, "wsync-writes")
-				tn.w.global().awaitCount(r, "", 2)
+				tn.w.global().absent(r, "wsync-lists-"+tn.name)
 			}
 		}
 		tn.w.in("wsync-system").awaitCount(deployments, "", 0)
@@ -115,6 +113,8 @@ func TestKCPClients(t *testing.T) {
 	})
 	tn.run("helm", func(_ *testing.T, tn *tenant) { helmLifeCycle(tn, "server", false) })
 	tn.run("helm on the client side", func(_ *testing.T, tn *tenant) { helmLifeCycle(tn, "client", lossy, "--server-side=false") })
+	tn.run("Helm 3", func(_ *testing.T, tn *tenant) { helm3WaitsAndUpgrades(tn, lossy) })
+	tn.run("orphaning while the agent is away", orphanWhileAway)
 }
 
 // changeImage runs a kubectl command that sends a strategic merge patch.

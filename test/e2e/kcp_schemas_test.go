@@ -391,6 +391,27 @@ func jobsGetTheClustersDefaults(_ *testing.T, tn *tenant) {
 	tn.w.apply(withSpec(job("indexed", "succeed"), "completionMode: Indexed"), withSpec(job("queue", "succeed"), "parallelism: 2"))
 	tn.c.await(jobs, "indexed", is(".spec['completions','parallelism']", "1 1"), condition("Complete", "True"))
 	tn.c.await(jobs, "queue", is(".spec.completions", ""), condition("Complete", "True"))
+	tn.w.await(jobs, "indexed", is(".spec.completions", "1"))
+	tn.w.await(jobs, "queue", func(job *unstructured.Unstructured) error {
+		if completions := fields.Get(job.Object, "spec", "completions"); completions != nil {
+			return fmt.Errorf("it has the completions %v", completions)
+		}
+		return nil
+	})
+	// Helm 3 reads a Job before any agent has.
+	tn.w.in("default").apply(job("unseen", "hold"))
+	tn.w.in("default").get(jobs, "unseen", is(".spec.completions", fmt.Sprint(defaults.UnknownCompletions)))
+}
+
+// The first release's bind gave no right to replace the placeholder.
+func TestJobsGetNoPlaceholderThatWouldStay(t *testing.T) {
+	t.Parallel()
+	tn := prepareTenant(t, setup{workspace: kcpWorkspace(t, uniqueName()), spec: only("jobs.batch")})
+	tn.bind()
+	tn.w.global().patch(admissionPolicies, "wsync-writes", `spec: {variables: null, validations: [{expression: "true"}]}`)
+	tn.startAgent()
+	tn.w.apply(job("run", "succeed"))
+	tn.w.get(jobs, "run", isNot(".spec.completions", fmt.Sprint(defaults.UnknownCompletions)), is(".spec.completionMode", "NonIndexed"))
 }
 
 func selectAndList(t *testing.T, tn *tenant) {

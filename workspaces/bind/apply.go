@@ -32,7 +32,7 @@ func carryOut(ctx context.Context, plan *bindplan.Plan, config *rest.Config, wor
 	if err := workspace.apply(ctx, half); err != nil {
 		return nil, err
 	}
-	result := &Result{Binding: plan.Binding, Warnings: podWarnings(ctx, plan, config)}
+	result := &Result{Binding: plan.Binding, Warnings: append(podWarnings(ctx, plan, config), repairPatches(ctx, plan, workspace)...)}
 	kubeconfig := usableKubeconfig(ctx, plan, config, cluster)
 	if kubeconfig == nil {
 		token, expires, err := workspace.RequestToken(ctx, naming.SystemNamespace, naming.Agent(plan.Binding.Spec.SyncTarget), "", connect.AgentTokenLifetime)

@@ -92,8 +92,8 @@ func policySpec(guarded []Kind) admissionv1.ValidatingAdmissionPolicySpec {
 			seen[expression] = true
 			spec.Validations = append(spec.Validations, admissionv1.Validation{Expression: ofUpdates(expression), Message: fmt.Sprintf(
 				"this write could lose data in %s, since this kcp replaces lists instead of merging them; "+
-					"use `kubectl apply --server-side --force-conflicts` (Helm 4: --server-side=true; Argo CD: ServerSideApply=true), "+
-					"or go through wsync's gateway, as Helm 3 must", strings.Join(path, "."))})
+					"use `kubectl apply --server-side --force-conflicts` (Helm 4: --server-side=true; Helm 3: --force; Argo CD: ServerSideApply=true), "+
+					"or go through wsync's gateway", strings.Join(path, "."))})
 		}
 	}
 	for _, path := range [][]string{{"metadata", "finalizers"}, {"metadata", "ownerReferences"}} {
@@ -149,9 +149,14 @@ func (l keyedList) losesNothing() string {
 	for _, name := range slices.Sorted(maps.Keys(l.defaults)) {
 		kept = append(kept, fmt.Sprintf("(n[?'%s'] != optional.of(dyn(%s)) || o[?'%[1]s'].orValue(%[2]s) == %[2]s)", name, l.defaults[name]))
 	}
+	needless := "o[f] == null"
+	if slices.Contains(l.keys, "port") {
+		// A Service's copy keeps these, and the agent fills them in again.
+		needless += " || f == 'nodePort' || f == 'targetPort' && o[f] == o['port']"
+	}
 	return fmt.Sprintf("!%s || %s.all(o, %s.exists(n, %s && "+
-		"o.all(f, o[f] == null || f in n && (n[f] == o[f] || type(o[f]) != list && type(o[f]) != map))))",
-		isSet("object", l.path), items("oldObject", l.path), items("object", l.path), strings.Join(kept, " && "))
+		"o.all(f, %s || f in n && (n[f] == o[f] || type(o[f]) != list && type(o[f]) != map))))",
+		isSet("object", l.path), items("oldObject", l.path), items("object", l.path), strings.Join(kept, " && "), needless)
 }
 
 // ignoresNoRemoval covers items that are only a key, such as pull secrets. The
