@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -33,7 +34,7 @@ func Undo(resource schema.GroupResource, body fields.Map) {
 		fields.Remove(body, "spec", "completions")
 	}
 	pod := fields.Object(body, strings.Split(kind.podSpec, ".")...)
-	if kind.hasSchemaDefaults(pod) {
+	if kind.hasSchemaDefaults(body, pod) {
 		removeDefaults(body, For(resource))
 	}
 	if !kind.frozen && pod["serviceAccountName"] != nil && pod[accountAlias] == nil {
@@ -45,9 +46,11 @@ func Undo(resource schema.GroupResource, body fields.Map) {
 
 // hasSchemaDefaults tells an imported schema's work from a typed server's, which plugins
 // have always seen.
-func (r row) hasSchemaDefaults(pod fields.Map) bool {
+func (r row) hasSchemaDefaults(body, pod fields.Map) bool {
 	if r.frozen {
-		return pod["dnsPolicy"] == nil || pod["schedulerName"] == nil || pod["securityContext"] == nil
+		// A Job that is made from a CronJob has that one's pod defaults, but no generated label.
+		labelled := fields.Bool(body, "spec", "manualSelector") || fields.Get(body, "spec", "template", "metadata", "labels", batchv1.JobNameLabel) != nil
+		return !labelled || pod["schedulerName"] == nil
 	}
 	// To a client an empty alias is the same as none, and no typed server returns one.
 	return pod[accountAlias] == ""

@@ -21,7 +21,7 @@ func parse(t *testing.T, text string) fields.Map {
 
 // test/e2e compares the defaults with a real server's. These are the cases that it cannot see.
 func TestUndo(t *testing.T) {
-	const typedPod = "template: {spec: {dnsPolicy: ClusterFirst, schedulerName: default-scheduler, securityContext: {}}}"
+	const typedPod = "template: {metadata: {labels: {batch.kubernetes.io/job-name: a}}, spec: {dnsPolicy: ClusterFirst, schedulerName: default-scheduler}}"
 	for name, c := range map[string]struct{ resource, original, want string }{
 		"plugins see the schema's defaults as absent": {
 			"deployments.apps",
@@ -33,8 +33,8 @@ func TestUndo(t *testing.T) {
 		"a typed server's Job keeps a limit": {"jobs.batch", "spec: {backoffLimit: 6, backoffLimitPerIndex: 1, " + typedPod + "}", ""},
 		"a Job's template stays as written": {
 			"jobs.batch",
-			"spec: {completions: 2147483647, backoffLimit: 6, suspend: false, template: {spec: {dnsPolicy: ClusterFirst, serviceAccountName: a}}}",
-			"spec: {suspend: false, template: {spec: {dnsPolicy: ClusterFirst, serviceAccountName: a}}}",
+			"spec: {completions: 2147483647, backoffLimit: 6, suspend: false, template: {spec: {schedulerName: default-scheduler, serviceAccountName: a}}}",
+			"spec: {suspend: false, template: {spec: {schedulerName: default-scheduler, serviceAccountName: a}}}",
 		},
 		"a Pod stays as written": {"pods", "spec: {dnsPolicy: ClusterFirst, restartPolicy: Always, serviceAccountName: a}", ""},
 		"the tenant's alias stays": {
