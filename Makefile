@@ -27,12 +27,12 @@ DEMO_NEEDS = $(SERVERS) wsync $(filter kcp,$(WORKSPACE))
 ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
-.PHONY: help build image dist generate programs test test-unit test-suites test-long test-times test-node test-ecosystem node-packages as-root
+.PHONY: help build image dist generate programs test test-unit test-suites test-differential test-long test-times test-node test-ecosystem node-packages as-root
 .PHONY: sim sim-scenarios soak soak-faults soak-node bench demo playground lint FORCE
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build a static bin/wsync
 	go build -ldflags '$(STAMP)' -o bin/wsync ./cmd/wsync
@@ -57,7 +57,7 @@ test-unit: ## Run the unit tests, with the race detector where there is a C comp
 	@$(call TEST,sim) ./test/sim
 
 programs: ## Install or build the programs that the suites run
-	@$(FETCH) $(SERVERS) kubectl helm kcp gotestsum wsync old-wsync pruner >/dev/null
+	@$(FETCH) $(SERVERS) kubectl helm helm3 flux-ssa kcp gotestsum wsync old-wsync pruner >/dev/null
 
 # No cached results: go test cannot see that they depend on the wsync binary. The race detector's suite
 # leaves a core idle, which the short ones use. The heaviest runs alone.
@@ -67,7 +67,10 @@ test-suites: programs ## Run the suites in test/, against real servers, but for 
 	wait $$racing && exit $$status
 	$(call TEST,e2e) -short -count=1 -timeout 40m ./test/e2e
 
-test-long: programs ## Run the long suites, and test/upgrade and test/e2e with their long tests
+test-differential: programs ## Compare workspaces with a cluster (WSYNC_WORKSPACES=plain or kcp, and SCRIPT=web-helm3, pick one)
+	$(call TEST,differential) -count=1 -timeout 20m $(if $(SCRIPT),-run 'TestScripts/^$(SCRIPT)$$') ./test/differential
+
+test-long: programs test-differential ## Run the long suites, and the others with their long tests
 	$(call TEST,long) -p 2 -count=1 -timeout 30m $(LONG) ./test/upgrade
 	$(call TEST,e2e) -count=1 -timeout 40m ./test/e2e
 

@@ -1,0 +1,65 @@
+// Package differential runs the same scripts of kubectl and Helm against a cluster and against
+// workspaces, and compares exit codes, output and objects. docs/compatibility.md lists every
+// difference that is allowed.
+//
+// WSYNC_WORKSPACES picks what the cluster is compared with: any of plain, kcp and cluster, with
+// commas. The last is a second cluster, which must not differ at all: it checks scripts and masks.
+package differential
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	runDir  string
+	servers stage
+)
+
+var startOnce = sync.OnceValue(func() error {
+	return servers.start(context.Background(), strings.Split(cmp.Or(os.Getenv("WSYNC_WORKSPACES"), "plain,kcp"), ","))
+})
+
+// sharedStage starts the servers when the first test asks for them.
+func sharedStage(t *testing.T) *stage {
+	t.Helper()
+	check(t, startOnce())
+	return &servers
+}
+
+func TestMain(m *testing.M) {
+	// Scripts mostly wait, so more can run at once than there are cores.
+	err := flag.Set("test.parallel", "6")
+	if err == nil {
+		// For the clients, which otherwise spend much of their short lives on collecting garbage.
+		err = os.Setenv("GOGC", "400")
+	}
+	if err == nil {
+		runDir, err = os.MkdirTemp("", "wsync-differential-")
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	servers.stop()
+	if code == 0 {
+		os.RemoveAll(runDir)
+	} else {
+		fmt.Println("the servers' and the agent's logs are in", runDir)
+	}
+	os.Exit(code)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,10 @@
+tag: "1"
+greeting: hello
+env: []
+podAnnotations: {}
+volumes: []
+service:
+  annotations: {}
+  nodePort: null
+autoscaling:
+  minReplicas: 2
