@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,6 +59,8 @@ var varying = []string{
 
 func fieldsOf(obj *unstructured.Unstructured) (lines []string) {
 	obj.SetManagedFields(nil) // as kubectl does
+	// Whether an update of endpoints has this depends on which event their controller saw last.
+	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.EndpointsLastChangeTriggerTime)
 	generation := fmt.Sprint(obj.GetGeneration())
 	walk("", obj.Object, func(path, value string) {
 		switch {

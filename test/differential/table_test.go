@@ -83,7 +83,7 @@ func parseRow(line string) (row, error) {
 		return r, errors.New("a row needs a command or an object, a line, and a reason")
 	}
 	for _, p := range lines {
-		if strings.HasPrefix(p.text, "*") || len(strings.ReplaceAll(p.text, "*", "")) < leastLiteral && strings.Contains(p.text, "*") {
+		if strings.HasSuffix(p.text, ".*") || len(strings.ReplaceAll(p.text, "*", "")) < leastLiteral && strings.Contains(p.text, "*") {
 			return r, fmt.Errorf("`%s` would match too much", p.text)
 		}
 	}
@@ -177,8 +177,8 @@ func TestTable(t *testing.T) {
 		t.Errorf("outdated are %v, want %v", got, want)
 	}
 	for _, row := range []string{
-		"| kcp | `Pod/*` | `spec.*` | | Because |",
-		"| kcp | `Pod/*` | `* is a long line's end` | | Because |",
+		"| kcp | `Pod/*` | `metadata.annotations.*` | | Because |",
+		"| kcp | `Pod/*` | `spec.*: *` | | Because |",
 		"| kcp | `Pod/*` | `a` | | |",
 		"| kpc | `Pod/*` | `a` | | Because |",
 		"| kcp | `Pod/*` | `a` | Because |",
