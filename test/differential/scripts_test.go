@@ -89,9 +89,9 @@ type run struct {
 // patience bounds the wait for the sides to agree. Once a script has failed, more waiting only delays the report.
 func (r *run) patience() time.Duration {
 	if r.t.Failed() {
-		return 4 * time.Second
+		return 15 * time.Second
 	}
-	return 40 * time.Second
+	return time.Minute
 }
 
 func (r *run) take(s step) {

@@ -60,7 +60,12 @@ var varying = []string{
 func fieldsOf(obj *unstructured.Unstructured) (lines []string) {
 	obj.SetManagedFields(nil) // as kubectl does
 	// Whether an update of endpoints has this depends on which event their controller saw last.
-	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", corev1.EndpointsLastChangeTriggerTime)
+	annotations := obj.GetAnnotations()
+	delete(annotations, corev1.EndpointsLastChangeTriggerTime)
+	if len(annotations) == 0 {
+		annotations = nil
+	}
+	obj.SetAnnotations(annotations)
 	generation := fmt.Sprint(obj.GetGeneration())
 	walk("", obj.Object, func(path, value string) {
 		switch {
