@@ -12,14 +12,15 @@ func TestKCPWithoutBuiltInChecks(t *testing.T) {
 	t.Parallel()
 	tn := kcpTenant(t, setup{spec: only("deployments.apps", "pods", "persistentvolumeclaims")})
 
-	tn.run("a changed immutable field is reported and deletes nothing", func(_ *testing.T, tn *tenant) {
+	tn.run("an edit that only the cluster refuses is reported and deletes nothing", func(_ *testing.T, tn *tenant) {
 		tn.w.apply(deployment("web"))
 		tn.w.await(deployments, "web", is(".status.readyReplicas", "1"))
 		original, made := tn.w.get(deployments, "web"), tn.c.get(deployments, "web")
-		tn.w.patch(deployments, "web", "spec: {selector: {matchLabels: {app: next}}, template: {metadata: {labels: {app: next}}}}")
-		tn.w.awaitWarning("web", "Rejected", "immutable")
+		tn.w.expectRefusal("immutable", "patch", "deployment/web", "--type=merge", "-p", "spec: {selector: {matchLabels: {app: next}}, template: {metadata: {labels: {app: next}}}}")
+		tn.w.apply(workload("Deployment", "web", "containers: [{name: main, image: app:1, volumeMounts: [{name: missing, mountPath: /a}]}]"))
+		tn.w.awaitWarning("web", "Rejected", "missing")
 		tn.settle()
-		tn.c.get(deployments, "web", untouched(made), is(".spec.selector.matchLabels.app", "web"), is(".status.readyReplicas", "1"))
+		tn.c.get(deployments, "web", untouched(made), is(".metadata.generation", "1"), is(".status.readyReplicas", "1"))
 		tn.w.get(deployments, "web", untouched(original), is(".status.observedGeneration", "1"))
 
 		tn.w.apply(deployment("web"))
