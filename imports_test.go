@@ -85,7 +85,7 @@ var rules = []rule{
 		except: patterns{"internal/rules/builtin/generate"},
 		deny:   doIO,
 		allow: slices.Concat(doNoIO, patterns{
-			"internal/kube.As", "internal/kube.Manifest", "internal/kube.Ref", "internal/kube.ConfigMaps", "internal/kube.Secrets",
+			"internal/kube.As", "internal/kube.StatusOf", "internal/kube.Manifest", "internal/kube.Ref", "internal/kube.ConfigMaps", "internal/kube.Secrets",
 			"internal/kube/events.InvalidOrder", "internal/kube/events.Waiting",
 		}),
 	},

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
+	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/order"
@@ -87,32 +88,25 @@ func (r Rules) Judge(f Facts) order.State {
 	return r.judgeCopy(f)
 }
 
-func statusOf(obj *unstructured.Unstructured) fields.Map {
-	if obj == nil {
-		return nil
-	}
-	return fields.Object(obj.Object, "status")
-}
-
 func (f Facts) runsToAnEnd() bool {
 	run := f.Kind.Run
-	return run != nil && (run.Endless == nil || !run.Endless(f.Original.Object) || run.Finished(statusOf(f.Original)) || run.Finished(statusOf(f.Copy)))
+	return run != nil && (run.Endless == nil || !run.Endless(f.Original.Object) || run.Finished(kube.StatusOf(f.Original)) || run.Finished(kube.StatusOf(f.Copy)))
 }
 
 // Completed reports whether obj, which may be nil, is a run that has ended well.
 func (r Rules) Completed(resource schema.GroupResource, kind kinds.Kind, obj *unstructured.Unstructured) bool {
-	if kind.Run == nil || !kind.Run.Finished(statusOf(obj)) {
+	if kind.Run == nil || !kind.Run.Finished(kube.StatusOf(obj)) {
 		return false
 	}
 	if rule := r[resource]; rule != nil {
 		return rule.judge(obj).Healthy()
 	}
-	return kind.Run.Succeeded(statusOf(obj))
+	return kind.Run.Succeeded(kube.StatusOf(obj))
 }
 
 // judgeRun goes by the original, as the one copy may be in another cluster, or gone.
 func (r Rules) judgeRun(f Facts) order.State {
-	run, status := f.Kind.Run, statusOf(f.Original)
+	run, status := f.Kind.Run, kube.StatusOf(f.Original)
 	switch rule := r[f.Resource]; {
 	case run.Started(status) && rule != nil:
 		return rule.judge(f.Original)
@@ -129,7 +123,7 @@ func (r Rules) judgeRun(f Facts) order.State {
 }
 
 func (r Rules) judgeCopy(f Facts) order.State {
-	reported := statusOf(f.Copy)
+	reported := kube.StatusOf(f.Copy)
 	for _, observer := range []fields.Map{reported, fields.Find(reported, "type", "Ready", "conditions")} {
 		if observed, ok := fields.Generation(observer["observedGeneration"]); ok && observed < marks.GenerationOfSpec(f.Copy, f.HasStatus) {
 			return because("has a spec that its controller has yet to observe")
@@ -157,7 +151,7 @@ func (r Rules) judgeCopy(f Facts) order.State {
 // caughtUp shows kstatus an object whose spec has been observed. It knows neither
 // generations that status writes raise, nor ones that are written as text.
 func caughtUp(obj *unstructured.Unstructured) *unstructured.Unstructured {
-	reported := maps.Clone(statusOf(obj))
+	reported := maps.Clone(kube.StatusOf(obj))
 	if reported["observedGeneration"] == nil {
 		return obj
 	}
