@@ -95,6 +95,11 @@ func fillsInAService(tn *tenant, onKCP bool) {
 	}
 	// As on a cluster, nobody owns what was allocated, so that no later apply conflicts with it.
 	tn.w.await(services, "front", is(`.metadata.managedFields[?(@.manager=="wsync-agent")].fieldsV1.f:spec`, ""))
+	for _, edit := range []string{`{"selector": {"app": "other"}}`, `{"ports": [{"port": 81}]}`, `{"externalIPs": ["192.0.2.7"]}`} {
+		if err := tn.asAgent("patch", "service/front", "--namespace="+tn.name, "--type=merge", "-p", `{"spec": `+edit+"}"); !fenced(err) {
+			tn.t.Errorf("the agent's write of %s: got %v, want the policy's refusal", edit, err)
+		}
+	}
 	tn.w.patch(services, "front", "spec: {type: ExternalName, externalName: example.com}")
 	tn.c.await(services, "front", is(".spec.type", "ExternalName"))
 	tn.w.await(services, "front", is(".spec.clusterIP", ""), is(".spec.ports[0].nodePort", ""), is(`.metadata.annotations.wsync\.dev/cluster-ips`, ""))
