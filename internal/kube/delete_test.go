@@ -15,7 +15,7 @@ func TestRepliesToADeletion(t *testing.T) {
 		`{}`:                                                                false,
 		``:                                                                  false,
 	} {
-		if err := readDeletion([]byte(reply)); (err == nil) != done {
+		if err := readSuccess([]byte(reply)); (err == nil) != done {
 			t.Errorf("%q: got %v, want done to be %t", reply, err, done)
 		}
 	}
