@@ -47,6 +47,8 @@ func TestMirrorsTakeWrites(t *testing.T) {
 			tn.w.patch(pods, "db-0", "spec: {activeDeadlineSeconds: 86400}")
 			tn.w.awaitWarning("db-0", "NotCarried", "edit what it was made from")
 			tn.c.get(pods, "db-0", is(".spec.activeDeadlineSeconds", ""))
+			tn.w.patch(claims, "data-db-0", "metadata: {ownerReferences: [{apiVersion: v1, kind: ServiceAccount, name: default, uid: "+string(tn.w.get(serviceAccounts, "default").GetUID())+"}]}")
+			tn.w.awaitWarning("data-db-0", "NotCarried", "its owners")
 		})
 		tn.run("a readiness gate", func(_ *testing.T, tn *tenant) {
 			for _, value := range []string{"True", "False"} {

@@ -97,12 +97,16 @@ func expectNamesTranslated(t *testing.T, workspace *testbed.Endpoint) {
 
 	// A new template closes what a policy had opened.
 	tn.w.apply(networkPolicy("open", "ingress: [{}]"))
+	tn.w.apply(networkPolicy("stuck", "ingress: [{}]"))
 	tn.c.await(policies, "open")
+	tn.c.await(policies, "stuck")
+	tn.w.patch(policies, "stuck", "metadata: {annotations: {wsync.dev/propagate-deletion: perhaps}}")
 	tn.configure("namespaces: {templates: [" + admitting("closed", "matchLabels: {wsync.dev/binding: "+tn.name+"}") + "]}")
 	for _, name := range []string{"open", "all"} {
 		tn.awaitSelected(policies, name, peers, mappedFront, tn.c.namespace, later)
 		tn.w.awaitWarning(name, "Limited", `narrowed to what the binding's namespace template "closed" allows`)
 	}
+	tn.awaitSelected(policies, "stuck", peers, mappedFront, tn.c.namespace, later) // though its original is refused
 
 	tn.w.apply(withSpec(workload("StatefulSet", "kafka", oneContainer+", setHostnameAsFQDN: true"), "serviceName: kafka-headless"))
 	tn.w.awaitWarning("kafka", "Limited", "unset setHostnameAsFQDN")

@@ -16,9 +16,9 @@ var (
 	autoscaler = inMain(apiserver.Autoscalers, "scaled")
 )
 
-func autoscalerOf(target apiserver.Key, least, most int) fields.Map {
+func autoscalerOf(target apiserver.Key, least int) fields.Map {
 	return fields.Map{"spec": fields.Map{
-		"minReplicas": int64(least), "maxReplicas": int64(most),
+		"minReplicas": int64(least), "maxReplicas": int64(3),
 		"scaleTargetRef": fields.Map{"apiVersion": "apps/v1", "kind": apiserver.Named(target.Resource).Kind, "name": target.Name},
 	}}
 }
@@ -34,7 +34,7 @@ func expectReplicas(w *world.World, key apiserver.Key, want int64) {
 func TestOriginalFollowsItsAutoscaler(t *testing.T) {
 	scenario{
 		given: func(w *world.World) { w.Apply(scaled, world.Deployment(scaled.Name, 1, "app")) },
-		when:  func(w *world.World) { w.Apply(autoscaler, autoscalerOf(scaled, 2, 3)) },
+		when:  func(w *world.World) { w.Apply(autoscaler, autoscalerOf(scaled, 2)) },
 		then:  func(w *world.World) { expectReplicas(w, scaled, 2) },
 	}.run(t)
 }
@@ -43,7 +43,7 @@ func TestTenantsCountCountsWithinAnAutoscalersBounds(t *testing.T) {
 	scenario{
 		given: func(w *world.World) {
 			w.Apply(scaled, world.Deployment(scaled.Name, 1, "app"))
-			w.Apply(autoscaler, autoscalerOf(scaled, 2, 3))
+			w.Apply(autoscaler, autoscalerOf(scaled, 2))
 		},
 		when: func(w *world.World) { w.Apply(scaled, world.Deployment(scaled.Name, 3, "app")) },
 		then: func(w *world.World) { expectReplicas(w, scaled, 3) },
@@ -54,10 +54,10 @@ func TestCountOutlastsAnAutoscalerThatGoesAtOnce(t *testing.T) {
 	scenario{
 		given: func(w *world.World) {
 			w.Apply(scaled, world.Deployment(scaled.Name, 1, "app"))
-			w.Apply(autoscaler, autoscalerOf(scaled, 1, 3))
+			w.Apply(autoscaler, autoscalerOf(scaled, 1))
 		},
 		when: func(w *world.World) {
-			w.Apply(autoscaler, autoscalerOf(scaled, 3, 3))
+			w.Apply(autoscaler, autoscalerOf(scaled, 3))
 			w.Await("the scale-up", func() bool { return fields.Int(w.East.Copy(scaled).Content, "spec", "replicas") == 3 })
 			w.Delete(autoscaler)
 		},
@@ -72,7 +72,7 @@ func TestWhatOneClusterFilledInDoesNotReachTheNext(t *testing.T) {
 		s.West.Agent.Start()
 		s.Apply(web, world.Deployment(web.Name, 1, "app"))
 		s.Apply(data, world.Claim())
-		s.Apply(world.In(world.Moving, apiserver.Autoscalers, "web"), autoscalerOf(web, 3, 3))
+		s.Apply(world.In(world.Moving, apiserver.Autoscalers, "web"), autoscalerOf(web, 3))
 		s.workspace.await(web, expect.Is(".spec.replicas", "3"), expect.Has(`.metadata.annotations.wsync\.dev/filled`, "spec.replicas"))
 		volume := expect.Field(s.workspace.await(data, expect.IsNot(".spec.volumeName", "")), ".spec.volumeName")
 		s.Drain()

@@ -34,7 +34,7 @@ func (c *confine) confineDataSource(obj *transformations.Object, source fields.M
 	}
 	translated, isOwn := c.translate(obj, name)
 	switch {
-	case c.AllowNamedVolumes && (obj.Namespaces == nil || !obj.Namespaces.Has(name)):
+	case c.AllowNamedVolumes && (obj.Namespaces == nil || !obj.Namespaces.Has(name) || appliedSources(obj)[name]):
 		// It is one of the cluster's.
 	case isOwn:
 		source["namespace"] = translated
@@ -42,6 +42,15 @@ func (c *confine) confineDataSource(obj *transformations.Object, source fields.M
 		return refuse(fmt.Sprintf("a claim's dataSourceRef names the namespace %q", name), "allowNamedVolumes")
 	}
 	return nil
+}
+
+// appliedSources has the namespaces that the copy's claims take data from. A cluster lets nobody change those.
+func appliedSources(obj *transformations.Object) map[string]bool {
+	names := map[string]bool{}
+	if obj.Applied != nil {
+		fields.Walk(obj.Applied.Object, func(spec fields.Map) { names[fields.String(spec, "dataSourceRef", "namespace")] = true })
+	}
+	return names
 }
 
 // confineAffinity keeps a pod from following or repelling others' pods. The result does not

@@ -48,6 +48,7 @@ func TestDataSourcesMeanTheWorkspacesNamespaces(t *testing.T) {
 		{Name: "a system namespace", Resource: claims, In: inShop + from("kube-system"), Error: "a claim's dataSourceRef names"},
 		{Name: "the cluster's, if allowed", Resource: claims, Config: allow, In: inShop + from("images")},
 		{Name: "a sibling all the same", Resource: claims, Config: allow, In: inShop + from("front"), Want: inShop + from("team-front-x")},
+		{Name: "what the copy has had from the start", Resource: claims, Config: allow, In: inShop + from("front"), Applied: inShop + from("front")},
 		{Name: "in a pod", In: inPod("front"), Want: inPod("team-front-x")},
 		{Name: "in a pod that must not roll", Config: allow, In: inPod("front")},
 	})

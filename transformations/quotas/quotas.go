@@ -39,7 +39,15 @@ func build(settings transformations.Settings) (transformations.Transformer, erro
 			return nil
 		}
 		hard := fields.Object(obj.Object, "spec", "hard")
-		maps.DeleteFunc(hard, func(key string, _ any) bool { return slices.Contains(dropped, strings.TrimPrefix(key, "count/")) })
+		for _, key := range slices.Sorted(maps.Keys(hard)) {
+			counted, isCount := strings.CutPrefix(key, "count/")
+			if !slices.Contains(dropped, counted) {
+				continue
+			}
+			if delete(hard, key); !isCount && !slices.Contains(uncounted, counted) {
+				obj.Warn("its limit on %s does not hold in the cluster, where the binding keeps objects of that kind; the workspace enforces count/%[1]s", key)
+			}
+		}
 		if len(hard) == 0 {
 			fields.Remove(obj.Object, "spec", "hard")
 		}

@@ -1,7 +1,11 @@
 // Package version tells which build of wsync is running.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+
+	"github.com/wsync-dev/wsync/internal/stored/marks"
+)
 
 // version is set at link time by the Makefile.
 var version string
@@ -17,11 +21,8 @@ func String() string {
 	return "devel"
 }
 
-// AgentName is also the field manager of the agent's patches, as servers take that from the User-Agent.
-const AgentName = "wsync-agent"
-
 // AgentUserAgent names the agent in servers' audit logs.
-func AgentUserAgent() string { return AgentName + "/" + String() }
+func AgentUserAgent() string { return marks.Agent + "/" + String() }
 
 // CommandUserAgent names the other commands there.
 func CommandUserAgent() string { return "wsync/" + String() }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -77,7 +78,7 @@ func Next(in Input) Result {
 	record, tenants, assigned := Read(in.Original), valuesOf(in.Kind, in.Travels), valuesOf(in.Kind, in.Copy.Object)
 	result := Result{Record: Record{}}
 	for name, entry := range record {
-		if _, isSlot := tenants[name]; !isSlot && !strings.Contains(name, "[") {
+		if !isSlot(in.Kind, name) {
 			result.Record[name] = entry // a shared field's, or an owner's
 		}
 	}
@@ -110,3 +111,7 @@ func Next(in Input) Result {
 
 // unset reports whether a value leaves its field to Kubernetes. Charts write zeros for that.
 func unset(value any) bool { return value == nil || value == "" || value == int64(0) }
+
+func isSlot(kind kinds.Kind, name string) bool {
+	return strings.Contains(name, "[") || slices.ContainsFunc(kind.Filled, func(filled kinds.Filled) bool { return Name(filled.Path) == name })
+}

@@ -39,6 +39,10 @@ func TestWhatComesUpDoesNotTravel(t *testing.T) {
 		"a node port that the tenant chose": {
 			resource: "services", metadata: chosen, spec: "ports: [{port: 80, protocol: TCP, nodePort: 30080}]", copy: "ports: [{port: 80, protocol: TCP, nodePort: 30001}]",
 		},
+		"or has pinned since": {
+			resource: "services", metadata: chosen + `, annotations: {wsync.dev/filled: '{"spec.ports[80/TCP].nodePort":{"value":30080}}'}`,
+			spec: "ports: [{port: 80, protocol: TCP, nodePort: 30080}]", copy: "ports: [{port: 80, protocol: TCP, nodePort: 30001}]",
+		},
 		"a plain workspace's own address stays, but not its port": {
 			resource: "services", plain: true, spec: "clusterIP: 10.1.0.1, ports: [{port: 80, protocol: TCP, nodePort: 31000}]",
 			copy: "clusterIP: 10.0.0.1, ports: [{port: 80, protocol: TCP, nodePort: 30001}]", want: "clusterIP: 10.1.0.1, ports: [{port: 80, protocol: TCP, nodePort: 30001}]",

@@ -88,14 +88,14 @@ func (r Record) Restore(kind kinds.Kind, body fields.Map) {
 		return
 	}
 	for _, s := range slotsOf(kind, body) {
-		if r.has(s.name, s.value()) {
+		if !s.Allocated && r.has(s.name, s.value()) {
 			delete(s.parent, s.key)
 		}
 	}
 	for name, entry := range r {
 		// A tenant can write a record too. It must reach no further than the spec that they can write anyway.
 		path := strings.Split(name, ".")
-		if value := fields.Get(body, path...); path[0] == "spec" && isCountOrSwitch(value) && value == entry.Value {
+		if value := fields.Get(body, path...); path[0] == "spec" && !isSlot(kind, name) && isCountOrSwitch(value) && value == entry.Value {
 			if fields.Remove(body, path...); isCountOrSwitch(entry.Was) {
 				fields.Set(body, entry.Was, path...)
 			}

@@ -15,6 +15,8 @@ type Filled struct {
 	// Binding is set if that server takes it only through the subresource of that name. An original
 	// goes without it there, as its deletion would then have to wait for the agent.
 	Binding bool
+	// Placement is set if a plugin may refuse it as a tenant's choice, and Allocated if Prepare tells whose it is.
+	Placement, Allocated bool
 	// Void, which is optional, reports whether the field means nothing in an object that may still have it.
 	Void func(obj fields.Map) bool
 }
@@ -25,12 +27,12 @@ var (
 	filledInService = []Filled{
 		{Path: inSpec("clusterIP"), Fixed: true}, {Path: inSpec("clusterIPs"), Fixed: true},
 		{Path: inSpec("ipFamilies"), Fixed: true}, {Path: inSpec("ipFamilyPolicy"), Fixed: true},
-		{Path: inSpec("healthCheckNodePort"), Fixed: true}, {Path: inSpec("ports", "nodePort")}, {Path: inSpec("ports", "targetPort")},
+		{Path: inSpec("healthCheckNodePort"), Fixed: true, Allocated: true}, {Path: inSpec("ports", "nodePort"), Allocated: true}, {Path: inSpec("ports", "targetPort")},
 		{Path: inSpec("externalTrafficPolicy")}, {Path: inSpec("internalTrafficPolicy"), Void: isExternalName},
 		{Path: inSpec("allocateLoadBalancerNodePorts")}, {Path: inSpec("sessionAffinityConfig")},
 	}
-	filledInClaim = []Filled{{Path: inSpec("volumeName"), Fixed: true}, {Path: inSpec("storageClassName"), Fixed: true}}
-	filledInPod   = []Filled{{Path: inSpec("nodeName"), Fixed: true, Binding: true}}
+	filledInClaim = []Filled{{Path: inSpec("volumeName"), Fixed: true, Placement: true}, {Path: inSpec("storageClassName"), Fixed: true}}
+	filledInPod   = []Filled{{Path: inSpec("nodeName"), Fixed: true, Binding: true, Placement: true}}
 	filledInJob   = []Filled{{Path: inSpec("completions"), Fixed: true}}
 )
 

@@ -1,8 +1,6 @@
 package kinds
 
 import (
-	"slices"
-
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
@@ -34,7 +32,7 @@ func podGracePeriod(pod fields.Map) *int64 {
 func lostNode(pod fields.Map) bool {
 	status := fields.Object(pod, "status")
 	return AwaitsKubelet(pod) && condition(status, "Ready") == "False" && condition(status, "ContainersReady") == "True" &&
-		!slices.ContainsFunc(readinessGates(pod), func(gate string) bool { return condition(status, gate) != "True" })
+		fields.String(fields.Find(status, "type", "Ready", "conditions"), "reason") != "ReadinessGatesNotReady"
 }
 
 // showGracePeriod gives body the period that its mirror has, or is to be made with.

@@ -70,6 +70,8 @@ type Kind struct {
 	Resize func(body, current fields.Map) fields.Map
 	// Owner is the resource of a controller whose reference travels.
 	Owner schema.GroupResource
+	// GrantsAccess is set if a copy that stays as it is can come to reach what is not the tenant's.
+	GrantsAccess bool
 	// OwnStatus is set if each side works out the status for itself.
 	OwnStatus bool
 	// HasConditions is set if its status has room for a condition of the agent's.
@@ -154,8 +156,9 @@ var table = map[string]Kind{
 		Local: isAPIService, Prepare: prepareService, NeedsOwners: true, HasConditions: true,
 		Show: showService, Decided: decidedForService, Filled: filledInService,
 	},
-	"endpoints":                       {Local: isAPIService, Show: showEndpoints, NamedAfter: Services},
-	"endpointslices.discovery.k8s.io": {Local: isAPIService, Show: showEndpoints},
+	"endpoints":                         {Local: isAPIService, GrantsAccess: true, Show: showEndpoints, NamedAfter: Services},
+	"endpointslices.discovery.k8s.io":   {Local: isAPIService, GrantsAccess: true, Show: showEndpoints},
+	"networkpolicies.networking.k8s.io": {GrantsAccess: true},
 	"persistentvolumeclaims": {
 		Precious: true, Protection: "kubernetes.io/pvc-protection", Prepare: prepareClaim, HasConditions: true,
 		Editable: editableInClaim, Decided: decidedForClaim, Filled: filledInClaim,
@@ -173,7 +176,7 @@ var table = map[string]Kind{
 		RolledOut: deploymentRolledOut, Decided: decidedForDeployment,
 	},
 	"replicasets.apps":         {Pod: template, HasConditions: true, Revision: &replicaSetRevision, RolledOut: replicaSetRolledOut, Adoptable: true},
-	"controllerrevisions.apps": {Revision: &controllerRevision},
+	"controllerrevisions.apps": {Prepare: refuseTemplate, Revision: &controllerRevision},
 	"statefulsets.apps": {
 		Pod: template, Precious: true, ClaimTemplates: statefulSetClaims.Templates, ReplicaClaims: &statefulSetClaims,
 		HasConditions: true, FitStatus: fitCollisionCount, RolledOut: statefulSetRolledOut,

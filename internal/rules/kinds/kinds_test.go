@@ -98,3 +98,12 @@ func parse(t *testing.T, text string) *unstructured.Unstructured {
 	}
 	return obj
 }
+
+func TestHandWrittenRevisionCarriesNoTemplate(t *testing.T) {
+	for data, refused := range map[string]bool{"{spec: {template: {}}}": true, "{Spec: {}}": true, "{settings: kept}": false} {
+		original := parse(t, "data: "+data)
+		if err := kind("controllerrevisions.apps").Prepare(original.Object, original); (err != nil) != refused {
+			t.Errorf("%s: got %v", data, err)
+		}
+	}
+}

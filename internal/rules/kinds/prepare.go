@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
 func annotation(key string) []string { return []string{"metadata", "annotations", key} }
@@ -47,7 +48,7 @@ func prepareClaim(body fields.Map, _ *unstructured.Unstructured) error {
 
 // prepareService leaves addresses to the cluster, whose range is another. Ports
 // and IP families travel only if somebody asked for them: what the workspace
-// allocated has no field manager.
+// allocated has no field manager, and what the agent has filled in soon has none.
 func prepareService(body fields.Map, original *unstructured.Unstructured) error {
 	spec := fields.Object(body, "spec")
 	if fields.String(spec, "clusterIP") != corev1.ClusterIPNone && !slices.Contains(fields.List(spec, "clusterIPs"), any(corev1.ClusterIPNone)) {
@@ -63,7 +64,7 @@ func prepareService(body fields.Map, original *unstructured.Unstructured) error 
 	managers := fields.Objects(original.Object, "metadata", "managedFields")
 	requested := func(path ...string) bool {
 		return slices.ContainsFunc(managers, func(manager fields.Map) bool {
-			return fields.Object(fields.Object(manager, "fieldsV1", "f:spec"), path...) != nil
+			return manager["manager"] != marks.Agent && fields.Object(fields.Object(manager, "fieldsV1", "f:spec"), path...) != nil
 		})
 	}
 	for _, field := range []string{"healthCheckNodePort", "ipFamilies", "ipFamilyPolicy"} {

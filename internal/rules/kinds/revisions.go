@@ -1,7 +1,9 @@
 package kinds
 
 import (
+	"errors"
 	"reflect"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -54,4 +56,14 @@ func (r *Revision) Show(mirror, template fields.Map) {
 		fields.Set(template, added, r.Added...)
 	}
 	fields.Set(mirror, template, r.Template...)
+}
+
+// refuseTemplate is for a ControllerRevision that a tenant writes. A StatefulSet could make pods from it that no plugin has seen.
+func refuseTemplate(body fields.Map, _ *unstructured.Unstructured) error {
+	for key := range fields.Object(body, "data") {
+		if strings.EqualFold(key, "spec") {
+			return errors.New("its data has a spec, which would reach pods without the binding's plugins; change the workload, or use `kubectl rollout undo`")
+		}
+	}
+	return nil
 }

@@ -16,6 +16,9 @@ const Prefix = "wsync.dev/"
 // FieldManager is the name under which the agent owns fields.
 const FieldManager = "wsync"
 
+// Agent starts the agent's User-Agent, and so is the field manager of its writes that are no apply.
+const Agent = "wsync-agent"
+
 // Labels on objects in the cluster.
 const (
 	// Binding names the binding that made an object.

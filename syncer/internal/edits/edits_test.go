@@ -1,9 +1,11 @@
 package edits
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -39,5 +41,30 @@ func TestFind(t *testing.T) {
 	}
 	if found := Find(kind, claim(t, "a: x", "1Gi"), claim(t, "a: z", "5Gi"), ""); found != nil {
 		t.Errorf("a mirror of an earlier release has the edits %v", found)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	rendered := func(original *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		result := original.DeepCopy()
+		labels := fields.Object(result.Object, "metadata", "labels")
+		delete(labels, "local")
+		if labels["team"] = "fixed"; labels["egress"] == "open" {
+			labels["audited"] = "true"
+		}
+		if labels["role"] == "admin" {
+			return nil, errors.New("refused")
+		}
+		return result, nil
+	}
+	mirror := &unstructured.Unstructured{Object: claim(t, "team: fixed, local: x, role: a", "1Gi")}
+	for _, tt := range []struct {
+		key     string
+		value   any
+		allowed bool
+	}{{"new", "x", true}, {"role", "b", true}, {"role", nil, true}, {"role", "admin", false}, {"team", "b", false}, {"team", nil, false}, {"local", nil, false}, {"egress", "open", false}} {
+		if err := Check(Edit{[]string{"metadata", "labels", tt.key}, tt.value}, mirror, rendered); (err == nil) != tt.allowed {
+			t.Errorf("%s=%v: got %v", tt.key, tt.value, err)
+		}
 	}
 }

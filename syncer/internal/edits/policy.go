@@ -2,6 +2,7 @@ package edits
 
 import (
 	"errors"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -11,8 +12,8 @@ import (
 // Render returns what the binding's plugins would make of an original.
 type Render func(original *unstructured.Unstructured) (*unstructured.Unstructured, error)
 
-// Check returns why an edit of a mirror may not reach its source, or nil. It may if the
-// same edit of an original would reach a copy just as it was made.
+// Check returns why an edit of a mirror may not reach its source, or nil. It may if the same
+// edit of an original would make just that change in its copy, and no other.
 func Check(edit Edit, unedited *unstructured.Unstructured, rendered Render) error {
 	edited := unedited.DeepCopy()
 	edit.ApplyTo(edited.Object)
@@ -20,18 +21,14 @@ func Check(edit Edit, unedited *unstructured.Unstructured, rendered Render) erro
 	if err != nil {
 		return err
 	}
-	if !Same(edit.Path, fields.Get(after.Object, edit.Path...), edit.Value) {
-		return errKept
+	expected, err := rendered(unedited)
+	if err != nil {
+		return err
 	}
-	if edit.Value != nil {
-		return nil
+	// What would never have travelled is not the tenant's to change either.
+	travels := Same(edit.Path, fields.Get(expected.Object, edit.Path...), fields.Get(unedited.Object, edit.Path...))
+	if edit.ApplyTo(expected.Object); !travels || !reflect.DeepEqual(expected.Object, after.Object) {
+		return errors.New("the cluster or the binding decides that")
 	}
-	// What would never have travelled is not the tenant's to remove either.
-	before, err := rendered(unedited)
-	if err == nil && !Same(edit.Path, fields.Get(before.Object, edit.Path...), fields.Get(unedited.Object, edit.Path...)) {
-		return errKept
-	}
-	return err
+	return nil
 }
-
-var errKept = errors.New("the cluster or the binding decides that")

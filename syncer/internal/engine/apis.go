@@ -22,7 +22,9 @@ const (
 	surveyFirstRetry  = 100 * time.Millisecond
 	surveyAfterChange = time.Second // discovery lags behind a CRD
 	surveyWhenBroken  = 15 * time.Second
-	surveyAtRest      = 5 * time.Minute
+	// A binding of an earlier release may lack rights for good. `wsync bind` mostly restarts its engine.
+	surveyWithoutRights = time.Minute
+	surveyAtRest        = 5 * time.Minute
 )
 
 func surveyBackoff(first time.Duration) wait.Backoff {

@@ -35,14 +35,20 @@ func (e *Engine) followOptional(ctx context.Context) {
 	}
 	delays := surveyBackoff(surveyAfterChange)
 	for schedule.Woke(ctx, "optional features") {
-		well := true
+		pause, failing := surveyAtRest, false
 		for _, f := range features {
-			well = e.try(ctx, f) && well
+			switch err := e.try(ctx, f); {
+			case errors.Is(err, reconcile.ErrNoRight):
+				pause = surveyWithoutRights
+			case err != nil:
+				failing = true
+			}
 		}
 		e.optionalTried.Store(true)
-		pause := delays.Step()
-		if well {
-			pause, delays = surveyAtRest, surveyBackoff(surveyAfterChange)
+		if failing {
+			pause = delays.Step()
+		} else {
+			delays = surveyBackoff(surveyAfterChange)
 		}
 		select {
 		case <-ctx.Done():
@@ -52,8 +58,8 @@ func (e *Engine) followOptional(ctx context.Context) {
 	}
 }
 
-// try reports whether a feature has all its kinds. Another failure than a refusal says nothing of the rights.
-func (e *Engine) try(ctx context.Context, f *feature) (well bool) {
+// try returns nil if a feature has all its kinds. Another failure than a refusal says nothing of the rights.
+func (e *Engine) try(ctx context.Context, f *feature) error {
 	err := f.start(ctx)
 	switch lacking := errors.Is(err, reconcile.ErrNoRight); {
 	case err == nil || lacking:
@@ -64,7 +70,7 @@ func (e *Engine) try(ctx context.Context, f *feature) (well bool) {
 		f.logged = err.Error()
 		e.env.Log.Warn("cannot "+f.purpose, "cause", err)
 	}
-	return err == nil
+	return err
 }
 
 func (e *Engine) startOffers(ctx context.Context) error {

@@ -23,14 +23,19 @@ func Mirror(desired, current *unstructured.Unstructured) bool {
 	stored, refused := strings.CutSuffix(marks.Annotation(current, marks.Hashes), refusedBody)
 	stale := stored != digest || !covers(current, desired, "labels") || !covers(current, desired, "annotations") ||
 		!equality.Semantic.DeepEqual(current.GetOwnerReferences(), desired.GetOwnerReferences()) ||
-		!refused && contradicts(mirrorBody(desired), current.Object)
+		!refused && Contradicts(desired, current)
 	fields.Set(desired.Object, digest, "metadata", "annotations", marks.Hashes)
 	return stale
 }
 
-// BodyEdited reports whether a mirror contradicts desired, after Mirror, though its source has not changed.
-func BodyEdited(desired, current *unstructured.Unstructured) bool {
-	return marks.Annotation(current, marks.Hashes) == marks.Annotation(desired, marks.Hashes) && contradicts(mirrorBody(desired), current.Object)
+// SameSource reports, after Mirror, whether the workspace has taken all of desired before.
+func SameSource(desired, current *unstructured.Unstructured) bool {
+	return marks.Annotation(current, marks.Hashes) == marks.Annotation(desired, marks.Hashes)
+}
+
+// Contradicts reports whether a mirror has another value than desired, apart from its metadata.
+func Contradicts(desired, current *unstructured.Unstructured) bool {
+	return contradicts(mirrorBody(desired), current.Object)
 }
 
 // MarkRefused notes on desired, after Mirror, that only its metadata is stored.
@@ -38,8 +43,8 @@ func MarkRefused(desired *unstructured.Unstructured) {
 	fields.Set(desired.Object, marks.Annotation(desired, marks.Hashes)+refusedBody, "metadata", "annotations", marks.Hashes)
 }
 
-// MirrorChanges returns the top-level fields to set, with nil for those to remove.
-func MirrorChanges(desired, current *unstructured.Unstructured) fields.Map {
+// BodyChanges returns the top-level fields to set, with nil for those to remove.
+func BodyChanges(desired, current *unstructured.Unstructured) fields.Map {
 	changes := mirrorBody(desired)
 	for key := range mirrorBody(current) {
 		if _, kept := changes[key]; !kept && key != "status" {

@@ -69,12 +69,14 @@ func Own(selector metav1.LabelSelector, binding string, namespaces transformatio
 		}
 	}
 	for _, requirement := range selector.DeepCopy().MatchExpressions {
-		if requirement.Key != corev1.LabelMetadataName {
-			requirement.Key = mappedKey(requirement.Key)
-		} else {
+		switch requirement.Key {
+		case marks.Binding: // it can only narrow what matchLabels selects
+		case corev1.LabelMetadataName:
 			for i, name := range requirement.Values {
 				requirement.Values[i] = namespaces.InCluster(name)
 			}
+		default:
+			requirement.Key = mappedKey(requirement.Key)
 		}
 		own.MatchExpressions = append(own.MatchExpressions, requirement)
 	}

@@ -34,6 +34,8 @@ type Tokens interface {
 // Order holds writes back for others that the tenant has put first.
 type Order interface {
 	AwaitEarlier(context.Context, *reconcile.Pass, view.Pair) error
+	// AwaitLimits returns nil once the namespace's quotas, limits and Pod Security level hold in the cluster.
+	AwaitLimits(context.Context, *reconcile.Pass, view.Pair) error
 	// AwaitLater takes a function that returns the time since its first call for this deletion.
 	AwaitLater(p *reconcile.Pass, pair view.Pair, due func() time.Duration) error
 	// DeletionPolicy returns the policy with which to delete a copy, given the tenant's.

@@ -22,6 +22,7 @@ import (
 type nothingToWaitFor struct{ copies.Placer }
 
 func (nothingToWaitFor) Await(*reconcile.Pass) error                                    { return nil }
+func (nothingToWaitFor) AwaitLimits(context.Context, *reconcile.Pass, view.Pair) error  { return nil }
 func (nothingToWaitFor) AwaitEarlier(context.Context, *reconcile.Pass, view.Pair) error { return nil }
 func (nothingToWaitFor) AwaitLater(*reconcile.Pass, view.Pair, func() time.Duration) error {
 	return nil

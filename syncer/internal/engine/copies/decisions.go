@@ -2,7 +2,6 @@ package copies
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -31,9 +30,8 @@ func (o *object) showDecisions(ctx context.Context) error {
 		returned := labels.Set(render.ReturnedLabels(o.Original, update.ForeignLabels(o.Copy)))
 		changes[marks.ClusterLabels], labelChanges = returned.String(), labelPatch(marks.LabelsFromCluster(o.Original), returned)
 	}
-	err := o.annotate(ctx, reconcile.ShowDecisions, changes, labelChanges)
-	if err != nil && !errors.Is(err, reconcile.ErrNoRight) {
-		return fmt.Errorf("showing what the cluster decided: %w", o.pass.WorkspaceErr(err))
+	if err := o.unlessNoRight(o.annotate(ctx, reconcile.ShowDecisions, changes, labelChanges)); err != nil {
+		return fmt.Errorf("showing what the cluster decided: %w", err)
 	}
 	return nil
 }
@@ -59,10 +57,7 @@ func (o *object) dropMirrorMarks(ctx context.Context) error {
 	for _, key := range marks.OfMirror() {
 		changes[key] = ""
 	}
-	if err := o.annotate(ctx, reconcile.ShowDecisions, changes, nil); !errors.Is(err, reconcile.ErrNoRight) {
-		return o.pass.WorkspaceErr(err)
-	}
-	return nil
+	return o.unlessNoRight(o.annotate(ctx, reconcile.ShowDecisions, changes, nil))
 }
 
 // annotate sets those of the annotations that differ. An empty one is removed.

@@ -32,6 +32,8 @@ func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
 		downErr, o.refusal = nil, nil // it has no more need of its ServiceAccount or its tokens
 	case downErr == nil:
 		downErr = cmp.Or(o.showShared(ctx, scaling), o.config.Tokens.Await(o.pass, o.Copy))
+	default:
+		downErr = cmp.Or(o.confineCopy(ctx), downErr)
 	}
 	if changed, err := o.pass.CarryGates(ctx, o.Resource, o.Original, o.Copy); changed || err != nil {
 		return reconcile.Pending, cmp.Or(downErr, err)
@@ -67,7 +69,7 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 			return false, err
 		}
 	}
-	repairs := o.Paired() && sameInput(body, o.Copy)
+	repairs := o.Paired() && sameInput(body, o.Copy) && overridden(o.Pair) == nil
 	if repairs {
 		if err := o.awaitTurn(ctx, body); err != nil {
 			return false, err
@@ -115,7 +117,8 @@ func (o *object) awaitNeeds(ctx context.Context, body *unstructured.Unstructured
 	if err := o.config.Namespaces.Await(o.pass); err != nil {
 		return err
 	}
-	if !o.exemptFromOrder(body) {
+	exempt := o.exemptFromOrder(body)
+	if !exempt {
 		if err := o.config.Order.AwaitEarlier(ctx, o.pass, o.Pair); err != nil {
 			return err
 		}
@@ -123,8 +126,15 @@ func (o *object) awaitNeeds(ctx context.Context, body *unstructured.Unstructured
 	if err := o.config.Tokens.Await(o.pass, body); err != nil {
 		return err
 	}
-	if startsPods(o.Pair, body) {
-		return o.awaitReferences(ctx, body)
+	starts := startsPods(o.Pair, body)
+	if starts {
+		if err := o.awaitReferences(ctx, body); err != nil {
+			return err
+		}
+	}
+	// Last, as it takes requests each time.
+	if !exempt && (starts || o.Copy == nil) {
+		return o.config.Order.AwaitLimits(ctx, o.pass, o.Pair)
 	}
 	return nil
 }

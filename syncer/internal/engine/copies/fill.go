@@ -12,7 +12,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
-	"github.com/wsync-dev/wsync/internal/program/version"
 	"github.com/wsync-dev/wsync/internal/rules/fill"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
@@ -46,10 +45,7 @@ func (o *object) fillIn(ctx context.Context) error {
 	if err == nil {
 		err = o.disown(ctx)
 	}
-	if errors.Is(err, reconcile.ErrNoRight) {
-		return nil
-	}
-	return o.pass.WorkspaceErr(err)
+	return o.unlessNoRight(err)
 }
 
 func fillDigest(next fill.Result, original *unstructured.Unstructured) string {
@@ -90,7 +86,7 @@ func (o *object) disown(ctx context.Context) error {
 	if !o.Resource.Kind.NeedsOwners || marks.Annotation(o.Original, marks.Filled) == "" {
 		return nil
 	}
-	managed := update.Disown(o.Original, version.AgentName)
+	managed := update.Disown(o.Original, marks.Agent)
 	if managed == nil {
 		return nil
 	}
@@ -99,4 +95,12 @@ func (o *object) disown(ctx context.Context) error {
 		o.replaceOriginal(reconcile.FillIn, stored)
 	}
 	return err
+}
+
+// unlessNoRight words an error of the workspace's. A lacking right is the binding's problem, and not the object's.
+func (o *object) unlessNoRight(err error) error {
+	if errors.Is(err, reconcile.ErrNoRight) {
+		return nil
+	}
+	return o.pass.WorkspaceErr(err)
 }

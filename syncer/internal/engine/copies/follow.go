@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -47,10 +48,7 @@ func (o *object) showShared(ctx context.Context, scaling update.Scaling) error {
 			err = o.showSwitch(ctx, field)
 		}
 	}
-	if errors.Is(err, reconcile.ErrNoRight) {
-		return nil
-	}
-	return o.pass.WorkspaceErr(err)
+	return o.unlessNoRight(err)
 }
 
 // showCount records the tenant's own count for as long as there is an autoscaler, since that is the
@@ -58,13 +56,14 @@ func (o *object) showShared(ctx context.Context, scaling update.Scaling) error {
 func (o *object) showCount(ctx context.Context, scaling update.Scaling) error {
 	p, kind, record := o.pass, o.Resource.Kind, fill.Read(o.Original)
 	path := kind.ReplicasPath()
-	if _, listed := record[fill.Name(path)]; !listed && !(scaling.Autoscaled && o.mayFollow()) {
+	follows := scaling.Autoscaled && o.mayFollow()
+	if _, listed := record[fill.Name(path)]; !listed && !follows {
 		return nil
 	}
 	tenants := record.Tenants(o.Original.Object, path)
 	count, known := tenants.(int64)
 	var entry *fill.Entry
-	if scaling.Autoscaled && o.mayFollow() {
+	if follows {
 		count, known = fields.Get(o.Copy.Object, path...).(int64)
 		if known && count != tenants && p.Autoscaled(o.Resource, o.Key) {
 			entry = &fill.Entry{Value: count, Was: tenants}
@@ -82,9 +81,10 @@ func (o *object) showCount(ctx context.Context, scaling update.Scaling) error {
 // scaleOriginal goes through the subresource, as an autoscaler does.
 func (o *object) scaleOriginal(ctx context.Context, count int64) error {
 	right := o.scaleRight()
-	err := o.pass.WithRight(ctx, right, func() error {
+	var scale *unstructured.Unstructured
+	err := o.pass.WithRight(ctx, right, func() (err error) {
 		patch := fields.Map{"metadata": fields.Map{"resourceVersion": o.Original.GetResourceVersion()}, "spec": fields.Map{"replicas": count}}
-		_, err := o.pass.Workspace.Patch(ctx, right.Ref, types.MergePatchType, patch, metav1.PatchOptions{}, right.Subresource)
+		scale, err = o.pass.Workspace.Patch(ctx, right.Ref, types.MergePatchType, patch, metav1.PatchOptions{}, right.Subresource)
 		return err
 	})
 	if errors.Is(err, reconcile.ErrNoRight) && !o.pass.Autoscaled(o.Resource, o.Key) && marks.Annotation(o.Copy, marks.AutoscalerGone) == "" {
@@ -93,14 +93,11 @@ func (o *object) scaleOriginal(ctx context.Context, count int64) error {
 	if err != nil {
 		return err
 	}
-	stored, err := o.pass.Workspace.Get(ctx, right.Ref)
-	if err != nil {
-		return err
-	}
-	if stored.GetUID() != o.Original.GetUID() || o.Resource.Kind.Count(stored.Object) != count {
-		return reconcile.ErrCachesBehind
-	}
-	o.replaceOriginal(reconcile.Scale, stored)
+	// The reply is a Scale, and a read could bring a later edit that the copy has not got.
+	scaled := o.Original.DeepCopy()
+	fields.Set(scaled.Object, count, o.Resource.Kind.ReplicasPath()...)
+	scaled.SetResourceVersion(scale.GetResourceVersion())
+	o.replaceOriginal(reconcile.Scale, scaled)
 	return nil
 }
 

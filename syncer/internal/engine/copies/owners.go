@@ -61,7 +61,8 @@ func (o *object) showAdoption(ctx context.Context) error {
 	if err != nil || owner.Original == nil && added == "" || owner.Original != nil && added == string(owner.Original.GetUID()) {
 		return nil // an unknown owner wakes the key
 	}
-	if owner.Original == nil && metav1.GetControllerOfNoCopy(o.Copy) != nil {
+	if held, shown := metav1.GetControllerOfNoCopy(o.Copy), metav1.GetControllerOfNoCopy(o.Original); owner.Original == nil &&
+		held != nil && shown != nil && held.Kind == shown.Kind && held.Name == shown.Name {
 		return nil // its owner is going, and the workspace's garbage collector knows how
 	}
 	refs := slices.DeleteFunc(o.Original.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return string(ref.UID) == added })
@@ -76,13 +77,22 @@ func (o *object) showAdoption(ctx context.Context) error {
 		}
 		refs, record = append(refs, controlledBy(owner.Original)), record.With(adoptedBy, &fill.Entry{Value: string(live.GetUID())})
 	}
-	stored, err := p.Workspace.PatchMetadata(ctx, o.Resource.Workspace.Resource, o.Original, fields.Map{
-		"ownerReferences": refs, "annotations": reconcile.MergePatch(map[string]string{marks.Filled: record.String()}),
+	return o.writeOwners(ctx, refs, record)
+}
+
+func (o *object) writeOwners(ctx context.Context, refs []metav1.OwnerReference, record fill.Record) error {
+	p, ref := o.pass, o.Resource.WorkspaceRef(o.Key)
+	right := reconcile.Right{Purpose: "show who has adopted " + o.Resource.Name.String(), Server: p.Workspace, Verb: "patch", Ref: ref}
+	err := p.WithRight(ctx, right, func() error {
+		stored, err := p.Workspace.PatchMetadata(ctx, ref.Resource, o.Original, fields.Map{
+			"ownerReferences": refs, "annotations": reconcile.MergePatch(map[string]string{marks.Filled: record.String()}),
+		})
+		if err == nil {
+			o.replaceOriginal(reconcile.FillIn, stored)
+		}
+		return err
 	})
-	if err == nil {
-		o.replaceOriginal(reconcile.FillIn, stored)
-	}
-	return p.WorkspaceErr(err)
+	return o.unlessNoRight(err)
 }
 
 // adopter returns the pair whose copy controls this one's, or the zero value.

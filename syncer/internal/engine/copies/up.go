@@ -88,11 +88,11 @@ func (o *object) storeStatus(ctx context.Context, status fields.Map) error {
 // confirmSetback keeps an outdated copy from taking back that a run has started or finished.
 // The original's status may come from a live read, and is what keeps the run from starting again.
 func (o *object) confirmSetback(ctx context.Context, status fields.Map) error {
-	res := o.Resource
-	if run := res.Kind.Run; run == nil || !(res.Started(o.Original) && !run.Started(status) || res.Finished(o.Original) && !run.Finished(status)) {
-		return nil
+	res, run := o.Resource, o.Resource.Kind.Run
+	if res.Started(o.Original) && !run.Started(status) || res.Finished(o.Original) && !run.Finished(status) {
+		return o.confirmCopy(ctx)
 	}
-	return o.confirmCopy(ctx)
+	return nil
 }
 
 // confirmCopy returns nil if the cluster has the copy just as the pass has read it.

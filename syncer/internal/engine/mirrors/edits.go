@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
@@ -36,14 +38,16 @@ func (m *object) carryEdits(ctx context.Context, desired *unstructured.Unstructu
 	m.edited = found
 	var allowed []edits.Edit
 	var refusals []string
+	accepted := desired.DeepCopy() // a plugin may refuse two edits that it would take one by one
 	for _, edit := range found {
-		switch err := edits.Check(edit, desired, m.asCopy); {
+		switch err := edits.Check(edit, accepted, m.asCopy); {
 		case view.AsUnknown(err) != nil, reconcile.AsProblem(err) != nil && reconcile.AsProblem(err).Passing:
 			return false, err
 		case err != nil:
 			refusals = append(refusals, fmt.Sprintf("%s (%v)", edit, err))
 		default:
 			allowed = append(allowed, edit)
+			edit.ApplyTo(accepted.Object)
 		}
 	}
 	// The metadata apart, so that a field which the cluster refuses does not take that along.
@@ -73,11 +77,11 @@ func (m *object) refusedByAdmission(err error) bool {
 	return apierrors.IsForbidden(err) && kube.IsAbout(err, m.key.Name) && m.pass.Reported(m.pass.Key)
 }
 
-// asCopy runs the binding's plugins on a mirror, less what Kubernetes has filled in.
+// asCopy runs the binding's plugins on a mirror, less where Kubernetes has put it.
 func (m *object) asCopy(mirror *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	original := mirror.DeepCopy()
 	for _, filled := range m.resource.Kind.Filled {
-		if filled.Fixed {
+		if filled.Placement {
 			fields.Remove(original.Object, filled.Path...)
 		}
 	}
@@ -104,12 +108,30 @@ func (m *object) editSource(ctx context.Context, part []edits.Edit) (changed boo
 func (m *object) bodyEdited(desired *unstructured.Unstructured) bool {
 	generation := m.mirror.GetGeneration()
 	switch {
-	case slices.ContainsFunc(m.edited, edits.Edit.InBody), kube.Terminating(m.mirror), generation == 1:
+	case kube.Terminating(m.mirror), generation == 1:
 		return false
+	case slices.ContainsFunc(m.edited, edits.Edit.InBody):
+		rest := desired.DeepCopy()
+		for _, edit := range m.edited {
+			edit.ApplyTo(rest.Object)
+		}
+		return update.Contradicts(rest, m.mirror)
 	case generation > 0 && m.memo.generation > 0:
 		return generation > m.memo.generation
 	}
-	return update.BodyEdited(desired, m.mirror)
+	return update.SameSource(desired, m.mirror) && update.Contradicts(desired, m.mirror)
+}
+
+// undoneEdit names what the tenant has changed in a mirror that its next write puts back, or is "".
+func (m *object) undoneEdit(desired *unstructured.Unstructured) string {
+	switch {
+	case m.mirror == nil:
+	case m.bodyEdited(desired):
+		return "spec or data"
+	case update.SameSource(desired, m.mirror) && !equality.Semantic.DeepEqual(desired.GetOwnerReferences(), m.mirror.GetOwnerReferences()):
+		return "owners"
+	}
+	return ""
 }
 
 // tellNotCarried comes before the write that puts the mirror back, after which nothing brings the agent back here.

@@ -103,9 +103,9 @@ func (m *object) write(ctx context.Context, in render.MirrorInput) (changed bool
 	}
 	fields.Set(desired.Object, edits.Shown(m.resource.Kind, desired.Object), "metadata", "annotations", marks.Shown)
 	stale := update.Mirror(desired, m.mirror) || m.memo.shown != ""
-	if m.mirror != nil && m.bodyEdited(desired) {
+	if part := m.undoneEdit(desired); part != "" {
 		stale = true
-		if err := m.tellNotCarried(ctx, m.mirror, "an edit of its spec or data does not reach the cluster, and is undone; edit what it was made from"); err != nil {
+		if err := m.tellNotCarried(ctx, m.mirror, "an edit of its "+part+" does not reach the cluster, and is undone; edit what it was made from"); err != nil {
 			return false, err
 		}
 	}
@@ -159,7 +159,7 @@ func (m *object) create(ctx context.Context, desired *unstructured.Unstructured)
 
 // rewrite updates the mirror, or only its metadata if the workspace refuses the rest.
 func (m *object) rewrite(ctx context.Context, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	changes := update.MirrorChanges(desired, m.mirror)
+	changes := update.BodyChanges(desired, m.mirror)
 	stored, err := m.replace(ctx, desired, changes)
 	if apierrors.IsForbidden(err) {
 		stored, err = m.replace(ctx, desired, changes) // admission will say so again

@@ -126,7 +126,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, k key) (r
 	w := writer{pass: p, offer: offer, memo: r.memos.Get(p.Key)}
 	err = w.step(ctx, current, desired)
 	r.memos.Set(p.Key, w.memo)
-	if desired == nil && offer.Unlisted(current) && events.WarnUnlisted(ctx, p.Workspace, p.Target(), k.resource, current) != nil {
+	if offer.Unlisted(current) && events.WarnUnlisted(ctx, p.Workspace, p.Target(), k.resource, current) != nil {
 		p.Retry()
 	}
 	if desired == nil && !w.owns(current) && !r.users.has(k) {

@@ -14,15 +14,8 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 )
 
-// AwaitEarlier returns nil once all that comes before an original is healthy, and its namespace's limits hold.
+// AwaitEarlier returns nil once all that comes before an original is healthy.
 func (o *Order) AwaitEarlier(ctx context.Context, p *reconcile.Pass, pair view.Pair) error {
-	if err := o.awaitDependencies(ctx, p, pair); err != nil {
-		return err
-	}
-	return o.awaitLimits(ctx, p, pair)
-}
-
-func (o *Order) awaitDependencies(ctx context.Context, p *reconcile.Pass, pair view.Pair) error {
 	key := pair.Key
 	place := o.place(pair.Original, key.Namespace)
 	if place.Empty() {

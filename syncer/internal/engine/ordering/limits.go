@@ -33,8 +33,8 @@ func isLimited(pair view.Pair) bool {
 	return pair.Key.Namespace != "" && (res.Kind.Pod != nil || res.Name == kinds.Claims || !kinds.BuiltIn(res.Name) && !res.Kind.Passive)
 }
 
-// awaitLimits reads the workspace itself, since each watch may be behind the workload's.
-func (o *Order) awaitLimits(ctx context.Context, p *reconcile.Pass, pair view.Pair) (err error) {
+// AwaitLimits reads the workspace itself, since each watch may be behind the workload's.
+func (o *Order) AwaitLimits(ctx context.Context, p *reconcile.Pass, pair view.Pair) (err error) {
 	if !isLimited(pair) {
 		return nil
 	}

@@ -19,8 +19,11 @@ import (
 
 // This file has the writes that a binding goes on without if it lacks the right, as one made by an earlier release does.
 
-// rightRetry is how often such a write is tried again.
-const rightRetry = 15 * time.Second
+// Such a write is tried again after firstRetry, and then half as often each time, down to once in lastRetry.
+const (
+	firstRetry = 5 * time.Second
+	lastRetry  = time.Minute
+)
 
 // ErrNoRight means that the binding lacks a right, which its condition Rights says.
 var ErrNoRight = errors.New("the agent lacks the right; the binding's condition Rights says how to grant it")
@@ -45,6 +48,7 @@ type Rights struct {
 type probe struct {
 	key     report.Key
 	retryAt time.Time
+	pause   time.Duration
 }
 
 // Set notes whether a right is lacking, for work that has no pass. Call [Env.Changed] if it reports a change.
@@ -111,7 +115,11 @@ func (p *Pass) WithRight(ctx context.Context, right Right, write func() error) e
 			p.Changed()
 		}
 	case guards.RefusedByFence(err), apierrors.IsForbidden(err) && right.denied(ctx):
-		p.Rights.lacking.Store(right.Purpose, &probe{p.Key, time.Now().Add(rightRetry)})
+		pause := firstRetry
+		if last, had := p.Rights.lacking.Load(right.Purpose); had && last.(*probe).key == p.Key {
+			pause = min(2*last.(*probe).pause, lastRetry)
+		}
+		p.Rights.lacking.Store(right.Purpose, &probe{p.Key, time.Now().Add(pause), pause})
 		p.Lacks(right.Purpose)
 		p.Changed()
 		return ErrNoRight
