@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -377,6 +378,11 @@ func editsReachTheCopy(t *testing.T, tn *tenant) {
 	tn.c.await(deployments, "edited", is(account, ""), is(".spec.strategy", `{"type":"Recreate"}`))
 	tn.c.await(daemonSets, "edited", is(".spec.updateStrategy.type", "OnDelete"))
 
+	tn.w.apply(service("nulls", "ports: [{port: 80, name: null, appProtocol: null, nodePort: null}]"),
+		"{apiVersion: v1, kind: ReplicationController, metadata: {name: nulls}, spec: {replicas: 0, selector: null, template: {metadata: {labels: {app: rc}}, spec: {"+oneContainer+"}}}}")
+	tn.w.await(services, "nulls", isNot(".spec.clusterIP", ""), is(".spec.ports[0].targetPort", "80"))
+	tn.w.await(gvr("", "v1", "replicationcontrollers"), "nulls", is(".spec.selector", `{"app":"rc"}`))
+
 	nulls := workload("Deployment", "nulls", podWithNulls)
 	tn.w.kubectl("apply", "--server-side", "-f", writeFile(t, "# YAML\n"+nulls))
 	tn.c.await(deployments, "nulls", is(".spec.template.spec.nodeSelector", `{"a":""}`))
@@ -391,7 +397,19 @@ func jobsGetTheClustersDefaults(_ *testing.T, tn *tenant) {
 	tn.w.apply(withSpec(job("indexed", "succeed"), "completionMode: Indexed"), withSpec(job("queue", "succeed"), "parallelism: 2"))
 	tn.c.await(jobs, "indexed", is(".spec['completions','parallelism']", "1 1"), condition("Complete", "True"))
 	tn.c.await(jobs, "queue", is(".spec.completions", ""), condition("Complete", "True"))
-	tn.w.await(jobs, "indexed", is(".spec.completions", "1"))
+	tn.w.await(jobs, "indexed", is(".spec['completions','parallelism']", "1 1"), is(".status.successful", "1"))
+	tn.w.apply(job("busy", "hold"), replacing(cronJob("often"), `"@yearly", suspend: true`, `"@every 1s"`))
+	tn.w.await(jobs, "busy", is(".status.active", "1"))
+	contains(tn.t, tn.w.kubectl("get", "jobs", "--field-selector=status.successful=1"), "indexed")
+	contains(tn.t, tn.w.kubectl("get", "jobs", "--field-selector=status.successful=0"), "busy")
+	eventually(tn.t, func(ctx context.Context) error {
+		done, err := tn.w.client(jobs).List(ctx, metav1.ListOptions{FieldSelector: "status.successful=1"})
+		if err == nil && !slices.ContainsFunc(done.Items, func(job unstructured.Unstructured) bool { return strings.HasPrefix(job.GetName(), "often-") }) {
+			err = errors.New("no mirror of the CronJob's Jobs is selected")
+		}
+		return err
+	})
+	tn.w.delete(cronJobs, "often")
 	tn.w.await(jobs, "queue", func(job *unstructured.Unstructured) error {
 		if completions := fields.Get(job.Object, "spec", "completions"); completions != nil {
 			return fmt.Errorf("it has the completions %v", completions)

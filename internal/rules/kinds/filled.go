@@ -33,7 +33,7 @@ var (
 	}
 	filledInClaim = []Filled{{Path: inSpec("volumeName"), Fixed: true, Placement: true}, {Path: inSpec("storageClassName"), Fixed: true}}
 	filledInPod   = []Filled{{Path: inSpec("nodeName"), Fixed: true, Binding: true, Placement: true}}
-	filledInJob   = []Filled{{Path: inSpec("completions"), Fixed: true}}
+	filledInJob   = []Filled{{Path: inSpec("completions"), Fixed: true}, {Path: inSpec("parallelism")}}
 )
 
 // isExternalName is for what a server stores of a Service's earlier type, and takes out of some replies but not of others.

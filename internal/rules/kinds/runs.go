@@ -103,6 +103,10 @@ func fitJobStatus(status, original fields.Map) {
 			status[field] = count
 		}
 	}
+	// An imported schema has this field, with a default, since a CRD's field selectors need real ones.
+	if fields.Get(original, "status", "successful") != nil {
+		status["successful"] = fields.Int(status, "succeeded")
+	}
 	if !jobFinished(status) {
 		return
 	}

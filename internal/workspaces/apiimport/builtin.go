@@ -17,6 +17,7 @@ var selectable = map[string][]string{
 		"status.phase", "status.podIP", "status.nominatedNodeName",
 	},
 	"services":               {"spec.clusterIP", "spec.type"},
+	"jobs.batch":             {"status.successful"},
 	"replicasets.apps":       {"status.replicas"},
 	"replicationcontrollers": {"status.replicas"},
 	"nodes":                  {"spec.unschedulable"},
@@ -38,6 +39,9 @@ func fromOpenAPI(api apis.API, doc *document) (apiextensionsv1.CustomResourceDef
 		}
 		// A default replaces a null only in a field that is not nullable.
 		edit(root, d.Path, func(p *props) { p.Default, p.Nullable = &apiextensionsv1.JSON{Raw: value}, d.Placeholder })
+	}
+	if resource.String() == "jobs.batch" {
+		edit(root, []string{"status"}, addSuccessful)
 	}
 	checks[resource.String()].addTo(root)
 	version := apiextensionsv1.CustomResourceDefinitionVersion{
@@ -65,6 +69,14 @@ func fromOpenAPI(api apis.API, doc *document) (apiextensionsv1.CustomResourceDef
 			ShortNames: api.ShortNames, Categories: api.Categories,
 		},
 	}, nil
+}
+
+// addSuccessful makes a field of the name by which Kubernetes selects on a Job's status.succeeded.
+// Its default tells the agent to keep it current.
+func addSuccessful(status *props) {
+	status.Properties["successful"] = props{
+		Type: "integer", Default: &apiextensionsv1.JSON{Raw: []byte("0")}, Description: "The same as succeeded, for field selectors.",
+	}
 }
 
 // edit changes the schema of the field at path, if the cluster's release has that field.

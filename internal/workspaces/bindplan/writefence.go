@@ -22,13 +22,13 @@ const generatesSelector = `request.resource.group == 'batch' && request.resource
 	`!oldObject.spec.?manualSelector.orValue(false) && ` +
 	`object.spec.selector == {'matchLabels': {'` + batchv1.ControllerUidLabel + `': oldObject.metadata.uid}} || ` +
 	`request.resource.group == '' && request.resource.resource == 'replicationcontrollers' && ` +
-	`size(oldObject.spec.?selector.orValue({})) == 0 && object.spec.selector == oldObject.spec.template.metadata.labels`
+	`(oldObject.spec.?selector.orValue(null) == null || size(oldObject.spec.selector) == 0) && object.spec.selector == oldObject.spec.template.metadata.labels`
 
 // samePorts holds if a Service's ports differ only in what Kubernetes fills in.
 const samePorts = `request.resource.group == '' && request.resource.resource == 'services' && ` +
 	`object.spec.ports` + portIdentities + ` == oldObject.spec.ports` + portIdentities
 
-const portIdentities = `.map(p, [string(p.port), string(p.?protocol.orValue('')), string(p.?name.orValue('')), string(p.?appProtocol.orValue(''))])`
+const portIdentities = `.map(p, ['port', 'protocol', 'name', 'appProtocol'].map(key, p[?key].orValue(null)))`
 
 // fillable returns, as a CEL map by resource, the fields of a spec that Kubernetes fills in or gives to a controller.
 func fillable() string {
