@@ -39,6 +39,7 @@ func TestAffinityMeansTheWorkspacesNamespaces(t *testing.T) {
 func TestDataSourcesMeanTheWorkspacesNamespaces(t *testing.T) {
 	const claims, allow = "persistentvolumeclaims", "allowNamedVolumes: true"
 	from := func(namespace string) string { return "spec: {dataSourceRef: {name: s, namespace: " + namespace + "}}" }
+	applied := func(obj *transformations.Object) { obj.Applied = obj.DeepCopy() }
 	inPod := func(namespace string) string {
 		return inShop + "spec: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: {" + from(namespace) + "}}}]}"
 	}
@@ -48,7 +49,7 @@ func TestDataSourcesMeanTheWorkspacesNamespaces(t *testing.T) {
 		{Name: "a system namespace", Resource: claims, In: inShop + from("kube-system"), Error: "a claim's dataSourceRef names"},
 		{Name: "the cluster's, if allowed", Resource: claims, Config: allow, In: inShop + from("images")},
 		{Name: "a sibling all the same", Resource: claims, Config: allow, In: inShop + from("front"), Want: inShop + from("team-front-x")},
-		{Name: "what the copy has had from the start", Resource: claims, Config: allow, In: inShop + from("front"), Applied: inShop + from("front")},
+		{Name: "what the copy has had from the start", Resource: claims, Config: allow, In: inShop + from("front"), Prepare: applied},
 		{Name: "in a pod", In: inPod("front"), Want: inPod("team-front-x")},
 		{Name: "in a pod that must not roll", Config: allow, In: inPod("front")},
 	})

@@ -52,7 +52,7 @@ var checks = map[string]checkList{
 		holds("", "size(self.metadata.name) <= 52", "metadata.name must be no more than 52 characters"),
 	}),
 	"services": {
-		between("spec.ports.port", 1, maxPort), between("spec.ports.nodePort", 0, maxPort), matching("spec.ports.name", "|"+dnsLabel),
+		portFrom("spec.ports.port", 1), portFrom("spec.ports.nodePort", 0), matching("spec.ports.name", "|"+dnsLabel),
 		holds("", "self.metadata.name.matches('^"+dnsLabel+"$')", "metadata.name must be at most 63 lower case letters, digits and '-'"),
 		holds("spec.ports", notEmpty("spec.ports")+" || "+isHeadless+" || "+valueOr("spec.type", "''")+" == 'ExternalName'", required),
 		holds("spec.ports", given("spec.ports", "size(self.spec.ports) < 2 || self.spec.ports.all(p, p.?name.orValue('') != '')"), "each of several ports needs a name"),
@@ -76,7 +76,7 @@ var checks = map[string]checkList{
 	"poddisruptionbudgets.policy": {
 		holds("spec", "!"+present("spec.minAvailable")+" || !"+present("spec.maxUnavailable"), "minAvailable and maxUnavailable cannot be both set"),
 	},
-	"endpoints": {between("subsets.ports.port", 1, maxPort)},
+	"endpoints": {portFrom("subsets.ports.port", 1)},
 	"endpointslices.discovery.k8s.io": {
 		holds("addressType", present("addressType"), required), immutable("addressType", valueOr("addressType", "''")),
 	},
@@ -97,8 +97,8 @@ func podSpec(path string) checkList {
 	for _, containers := range []string{path + ".containers", path + ".initContainers"} {
 		list = append(list,
 			limited(containers, plenty), matching(containers+".name", dnsLabel),
-			between(containers+".ports.containerPort", 1, maxPort), matching(containers+".ports.name", "|[a-z0-9]([-a-z0-9]{0,13}[a-z0-9])?"),
-			holds(containers, given(containers, "self."+containers+".all(c, c.?image.orValue('') != '')"), "each container needs an image"),
+			portFrom(containers+".ports.containerPort", 1), matching(containers+".ports.name", "|[a-z0-9]([-a-z0-9]{0,13}[a-z0-9])?"),
+			holds(containers, given(containers, "self."+containers+".all(c, c.?image.orValue('') != '')"), "each container needs an image; "+lostByPatch),
 		)
 	}
 	return list
@@ -116,12 +116,12 @@ func restartPolicy(podSpec string, allowed ...string) check {
 }
 
 func replicated() checkList {
-	return append(podTemplate("spec.template"), restartPolicy("spec.template.spec", "", "Always"), atLeast("spec.replicas", 0))
+	return append(podTemplate("spec.template"), restartPolicy("spec.template.spec", "", "Always"), notNegative("spec.replicas"))
 }
 
 func jobSpec(path string) checkList {
 	return append(podTemplate(path+".template"), restartPolicy(path+".template.spec", "OnFailure", "Never"),
-		atLeast(path+".parallelism", 0), atLeast(path+".completions", 0), atLeast(path+".backoffLimit", 0))
+		notNegative(path+".parallelism"), notNegative(path+".completions"), notNegative(path+".backoffLimit"))
 }
 
 // frozenPod covers what most often changes in a pod that can no longer be edited.
@@ -209,3 +209,6 @@ func schedulePattern() string {
 		field(`0*([1-9]|1[0-2])|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec`), field(`0*[0-6]|sun|mon|tue|wed|thu|fri|sat`),
 	}, `\s+`) + `)\s*$|^@(yearly|annually|monthly|weekly|daily|midnight|hourly|every [-+]?(0|([\d.]+(ns|us|µs|ms|s|m|h))+))$|` + variable
 }
+
+// lostByPatch explains what a schema refuses before the list guard can, which would say the same.
+const lostByPatch = "if this edit was a patch, kcp has taken its part of a list for the whole: use `kubectl apply --server-side`, `helm upgrade --force` or the gateway"

@@ -27,12 +27,12 @@ func at(path string, change func(*props)) check {
 	return func(root *props) { edit(root, strings.Split(path, "."), change) }
 }
 
-func between(path string, least, most float64) check {
-	return at(path, func(p *props) { p.Minimum, p.Maximum = &least, &most })
+func portFrom(path string, least float64) check {
+	return at(path, func(p *props) { p.Minimum, p.Maximum = &least, new(float64(maxPort)) })
 }
 
-func atLeast(path string, least float64) check {
-	return at(path, func(p *props) { p.Minimum = &least })
+func notNegative(path string) check {
+	return at(path, func(p *props) { p.Minimum = new(0.0) })
 }
 
 // matching limits a string to a pattern, unless it has a variable.

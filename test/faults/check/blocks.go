@@ -79,7 +79,7 @@ func onlyMarks(e audit.Event) bool {
 }
 
 // filledIn has, by resource, the fields that Kubernetes writes in the suite's objects.
-var filledIn = map[string][]string{history.Claims: {"volumeName", "storageClassName"}, history.Pods: {"nodeName"}, history.Jobs: {"completions", "suspend"}}
+var filledIn = map[string][]string{history.Claims: {"volumeName", "storageClassName"}, history.Pods: {"nodeName"}, history.Jobs: {"completions", "parallelism", "suspend"}}
 
 // fillsIn reports whether a write gives an original a spec that it has had before, but for those fields.
 func (ev evidence) fillsIn(e audit.Event) bool {
