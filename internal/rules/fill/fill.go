@@ -85,7 +85,7 @@ func Next(in Input) Result {
 	for _, s := range slotsOf(in.Kind, fields.Map{"spec": spec}) {
 		value, wanted, ours := s.value(), assigned[s.name], record.has(s.name, s.value())
 		switch {
-		case !unset(tenants[s.name]), !in.Imported && (s.Binding || s.Void != nil && s.Void(in.Original.Object)):
+		case !unset(tenants[s.name]), s.KeepsZero && value == int64(0), !in.Imported && (s.Binding || s.Void != nil && s.Void(in.Original.Object)):
 			continue
 		case unset(value) && unset(wanted), reflect.DeepEqual(value, wanted), s.Fixed && !in.Imported && !unset(value):
 			if ours {

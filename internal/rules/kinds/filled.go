@@ -17,6 +17,9 @@ type Filled struct {
 	Binding bool
 	// Placement is set if a plugin may refuse it as a tenant's choice, and Allocated if Prepare tells whose it is.
 	Placement, Allocated bool
+	// KeepsZero is set if a zero that the tenant has written must stay. Flux writes one for an absent
+	// field of this type, and would take any other value for drift.
+	KeepsZero bool
 	// Void, which is optional, reports whether the field means nothing in an object that may still have it.
 	Void func(obj fields.Map) bool
 }
@@ -27,13 +30,15 @@ var (
 	filledInService = []Filled{
 		{Path: inSpec("clusterIP"), Fixed: true}, {Path: inSpec("clusterIPs"), Fixed: true},
 		{Path: inSpec("ipFamilies"), Fixed: true}, {Path: inSpec("ipFamilyPolicy"), Fixed: true},
-		{Path: inSpec("healthCheckNodePort"), Fixed: true, Allocated: true}, {Path: inSpec("ports", "nodePort"), Allocated: true}, {Path: inSpec("ports", "targetPort")},
+		{Path: inSpec("healthCheckNodePort"), Fixed: true, Allocated: true}, {Path: inSpec("ports", "nodePort"), Allocated: true},
+		{Path: inSpec("ports", "targetPort"), KeepsZero: true},
 		{Path: inSpec("externalTrafficPolicy")}, {Path: inSpec("internalTrafficPolicy"), Void: isExternalName},
 		{Path: inSpec("allocateLoadBalancerNodePorts")}, {Path: inSpec("sessionAffinityConfig")},
 	}
-	filledInClaim = []Filled{{Path: inSpec("volumeName"), Fixed: true, Placement: true}, {Path: inSpec("storageClassName"), Fixed: true}}
-	filledInPod   = []Filled{{Path: inSpec("nodeName"), Fixed: true, Binding: true, Placement: true}}
-	filledInJob   = []Filled{{Path: inSpec("completions"), Fixed: true}, {Path: inSpec("parallelism")}}
+	filledInClaim   = []Filled{{Path: inSpec("volumeName"), Fixed: true, Placement: true}, {Path: inSpec("storageClassName"), Fixed: true}}
+	filledInIngress = []Filled{{Path: inSpec("ingressClassName")}}
+	filledInPod     = []Filled{{Path: inSpec("nodeName"), Fixed: true, Binding: true, Placement: true}}
+	filledInJob     = []Filled{{Path: inSpec("completions"), Fixed: true}, {Path: inSpec("parallelism")}}
 )
 
 // isExternalName is for what a server stores of a Service's earlier type, and takes out of some replies but not of others.

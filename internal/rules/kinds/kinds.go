@@ -192,6 +192,7 @@ var table = map[string]Kind{
 	"cronjobs.batch": {Pod: at("spec", "jobTemplate", "spec", "template"), FitStatus: fitCronJobStatus, Schedule: true},
 
 	"horizontalpodautoscalers.autoscaling": {Autoscaler: true, HasConditions: true, Refs: scaleTargetRefs},
+	"ingresses.networking.k8s.io":          {Filled: filledInIngress},
 	"poddisruptionbudgets.policy":          {Evictions: disruptedPods, HasConditions: true},
 
 	"pipelineruns.tekton.dev": {Run: &tektonRun, Refs: tektonRefs, RunClaims: tektonClaims, ReturnsLabels: true},
