@@ -93,12 +93,11 @@ func TestTerminatingPodsAreShownAndGracePeriodsPassedOn(t *testing.T) {
 		tn.w.awaitCount(pods, "app=db", 3)
 		first, second := tn.c.get(pods, "db-0"), tn.c.get(pods, "db-1")
 
-		tn.w.expectRefusal("gets its own grace period", "delete", "pod", "db-0", "--force", "--grace-period=0", "--dry-run=server", "--warnings-as-errors")
 		tn.w.kubectl("delete", "pod", "db-0", "--wait=false", "--warnings-as-errors")
 		tn.c.await(pods, "db-0", is(period, "30"))
 		tn.w.await(pods, "db-0", isNot(`.metadata.annotations.wsync\.dev/terminating`, ""))
 		if onKCP {
-			tn.w.kubectl("delete", "pod", "db-0", "--force", "--grace-period=0")
+			tn.w.expectRefusal("gets its own grace period", "delete", "pod", "db-0", "--force", "--grace-period=0", "--warnings-as-errors")
 			tn.w.awaitWarning("db-0", "NotCarried", "terminating already")
 			tn.c.get(pods, "db-0", is(period, "30"))
 			return

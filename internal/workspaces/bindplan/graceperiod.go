@@ -10,8 +10,8 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
-// gracePeriodWarning tells whoever deletes a Pod with a grace period that the workspace will
-// not keep. Only admission sees that period, so the agent cannot.
+// gracePeriodWarning tells whoever deletes a Pod on kcp that their grace period is lost. Only admission
+// sees that period, so the agent cannot. A plain server has filled in its own by then.
 func gracePeriodWarning() []Manifest {
 	const name = "wsync-grace-periods"
 	policy := &admissionv1.ValidatingAdmissionPolicy{
@@ -23,13 +23,12 @@ func gracePeriodWarning() []Manifest {
 				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"*"}, Resources: []string{"pods"}},
 			}}}},
 			MatchConditions: []admissionv1.MatchCondition{
+				{Name: "kcp", Expression: "oldObject.metadata.?annotations[?'kcp.io/cluster'].hasValue()"},
 				{Name: "running", Expression: fmt.Sprintf("oldObject.metadata.?annotations[?'%s'].hasValue() && !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'])", marks.Node)},
-				{Name: "asked", Expression: "has(dyn(request.options).gracePeriodSeconds)"},
 			},
 			Validations: []admissionv1.Validation{{
-				Expression: "!oldObject.metadata.annotations[?'kcp.io/cluster'].hasValue() && has(oldObject.spec.nodeName) && " +
-					"(dyn(request.options).gracePeriodSeconds > 0 || oldObject.spec.terminationGracePeriodSeconds > 0 || has(oldObject.metadata.deletionTimestamp))",
-				Message: "the pod gets its own grace period, as this workspace does not keep the one that was asked for",
+				Expression: "!has(dyn(request.options).gracePeriodSeconds)",
+				Message:    "the pod gets its own grace period, as kcp does not keep the one that was asked for",
 			}},
 		},
 	}
