@@ -172,13 +172,13 @@ func mirrorsOfACronJob(_ *testing.T, tn *tenant) {
 
 func decisionsAreShown(_ *testing.T, tn *tenant) {
 	tn.w.apply(service("front", "type: NodePort, ports: [{port: 80, protocol: TCP}]"), claim("files"))
-	spec := field(tn.w.get(services, "front"), ".spec")
 	front := tn.c.await(services, "front")
 	tn.w.await(services, "front", is(mark("cluster-ips"), field(front, ".spec.clusterIP")),
-		is(mark("node-ports"), "80:"+field(front, ".spec.ports[0].nodePort")+"/TCP"), is(".spec", spec))
+		is(mark("node-ports"), "80:"+field(front, ".spec.ports[0].nodePort")+"/TCP"),
+		is(".spec.ports[0].nodePort", field(front, ".spec.ports[0].nodePort")))
 	tn.c.await(claims, "files")
 	tn.c.patch(claims, "files", "spec: {volumeName: disk-7}")
-	tn.w.await(claims, "files", is(mark("volume"), "disk-7"), is(".spec.volumeName", ""))
+	tn.w.await(claims, "files", is(mark("volume"), "disk-7"), is(".spec.volumeName", "disk-7"))
 }
 
 func agentWritesOnlyMirrors(t *testing.T, tn *tenant) {

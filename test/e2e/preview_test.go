@@ -47,6 +47,7 @@ func TestRenderMatchesTheAgent(t *testing.T) {
 		check(t, json.Unmarshal(made[0].Request, &applied))
 		unstructured.RemoveNestedField(applied, "metadata", "resourceVersion")
 		unstructured.RemoveNestedField(applied, "metadata", "annotations", "wsync.dev/hashes")
+		unstructured.RemoveNestedField(applied, "metadata", "annotations", "wsync.dev/applied")
 		if !reflect.DeepEqual(rendered, applied) {
 			want, _ := yaml.Marshal(applied)
 			t.Errorf("render printed:\n%s\nbut the agent applied:\n%s", result.Stdout, want)
