@@ -100,6 +100,16 @@ func fillsInAService(tn *tenant, onKCP bool) {
 			tn.t.Errorf("the agent's write of %s: got %v, want the policy's refusal", edit, err)
 		}
 	}
+	tn.w.patch(services, "front", "spec: {allocateLoadBalancerNodePorts: false, externalTrafficPolicy: Local}")
+	tn.w.kubectl("patch", "service/front", "--type=json", "-p", `[{"op": "remove", "path": "/spec/ports/0/nodePort"}]`)
+	tn.c.await(services, "front", is(".spec.ports[0].nodePort", ""))
+	tn.w.await(services, "front", is(mark("node-ports"), ""), is(".spec.ports[0].nodePort", ""))
+
+	tn.w.patch(services, "front", "spec: {type: ClusterIP}")
+	tn.c.await(services, "front", is(".spec.type", "ClusterIP"))
+	tn.w.patch(services, "front", "spec: {selector: {app: new}}")
+	tn.c.await(services, "front", is(".spec.selector.app", "new"))
+
 	tn.w.patch(services, "front", "spec: {type: ExternalName, externalName: example.com}")
 	tn.c.await(services, "front", is(".spec.type", "ExternalName"))
 	tn.w.await(services, "front", is(".spec.clusterIP", ""), is(".spec.ports[0].nodePort", ""), is(`.metadata.annotations.wsync\.dev/cluster-ips`, ""))

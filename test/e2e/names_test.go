@@ -138,6 +138,11 @@ func TestHandWrittenEndpointsStayOutOfTheCluster(t *testing.T) {
 	tn.c.global().apply("{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: " + tn.name + "}, spec: {cidrs: ['2001:db8:5::/112']}}")
 	tn.c.await(endpointSlices, "six", is(".endpoints[*].addresses[*]", ""))
 	tn.w.awaitWarning("six", "Limited", "among the cluster's own")
+
+	tn.w.patch(services, "db", "spec: {selector: {app: db}}")
+	tn.w.awaitWarning("db", "Refused", "its Service has a selector")
+	tn.w.delete(endpoints, "db")
+	tn.w.await(endpoints, "db", isNot(mark("mirror"), ""), is(addresses, ""))
 	tn.expectQuiet()
 }
 

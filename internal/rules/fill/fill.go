@@ -109,6 +109,26 @@ func Next(in Input) Result {
 	return result
 }
 
+// WithoutReleasedPorts returns the ports of a load balancer's copy without the node ports that the tenant
+// has removed from the original, or nil if there is none. No apply can remove what it has never set.
+func WithoutReleasedPorts(kind kinds.Kind, original, copied *unstructured.Unstructured) []any {
+	if fields.Get(copied.Object, "spec", "allocateLoadBalancerNodePorts") != false {
+		return nil
+	}
+	record, shown, released := Read(original), valuesOf(kind, original.Object), false
+	copied = copied.DeepCopy()
+	for _, s := range slotsOf(kind, copied.Object) {
+		if s.key == "nodePort" && record.has(s.name, s.value()) && unset(shown[s.name]) {
+			delete(s.parent, s.key)
+			released = true
+		}
+	}
+	if !released {
+		return nil
+	}
+	return fields.List(copied.Object, "spec", "ports")
+}
+
 // unset reports whether a value leaves its field to Kubernetes. Charts write zeros for that.
 func unset(value any) bool { return value == nil || value == "" || value == int64(0) }
 

@@ -57,9 +57,7 @@ func prepareService(body fields.Map, original *unstructured.Unstructured) error 
 		spec["clusterIP"] = corev1.ClusterIPNone
 	}
 	delete(spec, "clusterIPs")
-	if isExternalName(body) {
-		delete(spec, "internalTrafficPolicy")
-	}
+	dropFieldsOfOtherTypes(spec)
 
 	managers := fields.Objects(original.Object, "metadata", "managedFields")
 	requested := func(path ...string) bool {
@@ -79,6 +77,31 @@ func prepareService(body fields.Map, original *unstructured.Unstructured) error 
 		}
 	}
 	return nil
+}
+
+// dropFieldsOfOtherTypes does what Kubernetes' own server does when a Service's type changes, and a CRD's does not.
+func dropFieldsOfOtherTypes(spec fields.Map) {
+	switch corev1.ServiceType(fields.String(spec, "type")) {
+	case corev1.ServiceTypeExternalName:
+		delete(spec, "internalTrafficPolicy")
+		fallthrough
+	case corev1.ServiceTypeClusterIP:
+		for _, port := range fields.Objects(spec, "ports") {
+			delete(port, "nodePort")
+		}
+		if len(fields.List(spec, "externalIPs")) == 0 {
+			delete(spec, "externalTrafficPolicy")
+		}
+		fallthrough
+	case corev1.ServiceTypeNodePort:
+		delete(spec, "allocateLoadBalancerNodePorts")
+		delete(spec, "loadBalancerClass")
+		delete(spec, "healthCheckNodePort")
+	case corev1.ServiceTypeLoadBalancer:
+		if fields.String(spec, "externalTrafficPolicy") != string(corev1.ServiceExternalTrafficPolicyLocal) {
+			delete(spec, "healthCheckNodePort")
+		}
+	}
 }
 
 // prepareJob removes the selector and labels into which a server stamps the

@@ -28,6 +28,9 @@ func (o *object) fillIn(ctx context.Context) error {
 	if len(res.Kind.Filled) == 0 || kube.GoneOrTerminating(o.Original) {
 		return nil
 	}
+	if err := o.releaseNodePorts(ctx); err != nil {
+		return err
+	}
 	travels, err := render.Prepared(res.Name, o.Original)
 	if err != nil {
 		return nil //nolint:nilerr // the plan has met the same error
@@ -46,6 +49,20 @@ func (o *object) fillIn(ctx context.Context) error {
 		err = o.disown(ctx)
 	}
 	return o.unlessNoRight(err)
+}
+
+// releaseNodePorts comes first, or the ports would be filled in again.
+func (o *object) releaseNodePorts(ctx context.Context) error {
+	ports := fill.WithoutReleasedPorts(o.Resource.Kind, o.Original, o.Copy)
+	if ports == nil {
+		return nil
+	}
+	stored, err := o.pass.Cluster.Replace(ctx, o.Resource.Cluster.Resource, o.Copy, "/spec/ports", ports)
+	if err != nil || kube.VersionOf(stored) == kube.VersionOf(o.Copy) {
+		return o.pass.ClusterErr(err)
+	}
+	o.wroteCopy(reconcile.Update)
+	return errRepaired
 }
 
 func fillDigest(next fill.Result, original *unstructured.Unstructured) string {

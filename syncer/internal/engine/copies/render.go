@@ -15,6 +15,9 @@ import (
 
 // render returns the copy as the binding's plugins make it.
 func (pl *Planner) render(in planInput) (render.Result, error) {
+	if err := leaveToController(in); err != nil {
+		return render.Result{}, err
+	}
 	desired, err := pl.renderer.Copy(render.Input{
 		Resource: in.Resource.Name, Original: in.Original, ClusterNamespace: in.Key.ClusterNamespace,
 		Variables: in.reader.Variables, SchemaPaths: in.Resource.SchemaPaths,
@@ -34,6 +37,22 @@ func (pl *Planner) render(in planInput) (render.Result, error) {
 		return desired, reconcile.Lasting(events.Refused, err.Error())
 	}
 	return desired, nil
+}
+
+// leaveToController refuses hand-written Endpoints once their Service has a selector, as Kubernetes then writes them.
+func leaveToController(in planInput) error {
+	if in.deleted || in.Resource.Kind.NamedAfter.Empty() {
+		return nil
+	}
+	res, err := in.reader.Resource(in.Resource.Kind.NamedAfter)
+	if res == nil || res.Unserved() {
+		return err
+	}
+	service, err := in.reader.Pair(res, in.reader.KeyOf(res.Name, in.Key.Namespace, in.Key.Name))
+	if err != nil || service.Original == nil || fields.Empty(fields.Get(service.Original.Object, "spec", "selector")) {
+		return err
+	}
+	return reconcile.Lasting(events.Refused, "its Service has a selector, so Kubernetes writes these Endpoints; delete them here to see the cluster's")
 }
 
 func networkFor(in planInput) render.Network {
