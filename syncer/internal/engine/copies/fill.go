@@ -40,7 +40,8 @@ func (o *object) fillIn(ctx context.Context) error {
 	annotations[marks.Filled] = next.Record.String()
 	if next.Spec != nil && o.memo.refusedFill != fillDigest(next, o.Original) {
 		o.tellOfReplaced(ctx, next.Replaced)
-		if err = o.writeSpec(ctx, next.Spec, annotations); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		// A 403 is final only once it has lasted, as a proxy or a server that is starting may send one too.
+		if err = o.writeSpec(ctx, next.Spec, annotations); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) && o.pass.Reported(o.Key) {
 			o.pass.Log.Warn("cannot fill in an original", append(o.pass.LogKey(), "cause", err)...)
 			o.memo.refusedFill, err = fillDigest(next, o.Original), nil
 		}

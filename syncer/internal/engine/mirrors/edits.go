@@ -16,6 +16,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/edits"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
@@ -30,7 +31,7 @@ import (
 // and the mirror's next write puts it back.
 func (m *object) carryEdits(ctx context.Context, desired *unstructured.Unstructured) (changed bool, err error) {
 	p, kind := m.pass, m.resource.Kind
-	found := edits.Find(kind, desired.Object, m.mirror.Object, cmp.Or(m.memo.shown, marks.Annotation(m.mirror, marks.Shown)))
+	found := m.findEdits(desired)
 	if len(found) == 0 {
 		return false, nil
 	}
@@ -69,6 +70,16 @@ func (m *object) carryEdits(ctx context.Context, desired *unstructured.Unstructu
 	// Until the mirror has been written again, its own annotation would not tell a second edit from the source's value.
 	m.memo.shown = edits.Shown(kind, m.mirror.Object)
 	return changed, nil
+}
+
+func (m *object) findEdits(desired *unstructured.Unstructured) []edits.Edit {
+	return edits.Find(m.resource.Kind, desired.Object, m.mirror.Object, cmp.Or(m.memo.shown, marks.Annotation(m.mirror, marks.Shown)))
+}
+
+// hasEdits is for a mirror whose owner comes or goes. That can last, as in a hold, and an edit does not wait for it.
+func (m *object) hasEdits(in render.MirrorInput) bool {
+	desired, err := m.pass.Renderer.Mirror(in)
+	return err == nil && (m.memo.shown != "" || len(m.findEdits(desired)) > 0)
 }
 
 // refusedByAdmission takes a 403 for final only once it has lasted, as a proxy or a server that is starting may send one too.

@@ -54,7 +54,7 @@ func (m *object) show(ctx context.Context) error {
 		// While an owner comes or goes, the garbage collector may be editing the mirror's references.
 		in.Owners = m.mirror.GetOwnerReferences()
 	}
-	if settled || m.mirror == nil || kube.Terminating(m.source) && m.resource.Kind.Revision == nil {
+	if settled || m.mirror == nil || m.resource.Kind.Revision == nil && (kube.Terminating(m.source) || m.hasEdits(in)) {
 		switch changed, err := m.write(ctx, in); {
 		case errors.Is(err, errBound):
 			return nil
