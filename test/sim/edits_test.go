@@ -95,3 +95,20 @@ func TestClaimInUseIsRenewedWithItsPod(t *testing.T) {
 		s.workspace.await(disk, expect.Is(`.metadata.annotations.wsync\.dev/source-uid`, string(renewed.GetUID())))
 	})
 }
+
+func TestEditDoesNotWaitForAnOwnerThatIsSlowToGo(t *testing.T) {
+	runScript(t, func(s script) {
+		startDatabase(s.World)
+		s.workspace.await(replica, isRunning)
+		set := s.cluster.get(replicated)
+		s.cluster.patch(replicated, fields.Map{"metadata": fields.Map{"finalizers": []any{"example.com/slow"}}})
+		s.workspace.delete(replicated)
+		s.cluster.await(replicated, isTerminating)
+		owner := fields.Map{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": set.GetName(), "uid": string(set.GetUID())}
+		s.cluster.patch(disk, fields.Map{"metadata": fields.Map{"ownerReferences": []any{owner}}})
+		s.pause()
+		s.workspace.patch(disk, labelled("kept"))
+		s.cluster.await(disk, expect.Is(".metadata.labels.edited", "kept"))
+		s.cluster.patch(replicated, fields.Map{"metadata": fields.Map{"finalizers": nil}})
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/network"
 	"github.com/wsync-dev/wsync/test/sim/world"
+	"github.com/wsync-dev/wsync/test/testbed/expect"
 	"github.com/wsync-dev/wsync/test/testbed/kubelet"
 )
 
@@ -146,6 +147,18 @@ func TestFalse403LosesNoMirror(t *testing.T) {
 		expectMet = s.injectOnce(history.Workspace, network.Forbidden, func(r apiserver.Request) bool { return r.Resource == history.Secrets && isPatch(r) })
 		s.cluster.patch(password, fields.Map{"data": fields.Map{"value": "bmV3"}})
 		s.workspace.await(password, hasValue("bmV3"))
+		expectMet()
+	})
+}
+
+func TestFalse403LosesNoFilledField(t *testing.T) {
+	runScript(t, func(s script) {
+		files := inMain(history.Claims, "files")
+		expectMet := s.injectOnce(history.Workspace, network.Forbidden, func(r apiserver.Request) bool {
+			return r.Resource == history.Claims && isPatch(r) && r.Subresource == ""
+		})
+		s.Apply(files, world.Claim())
+		s.workspace.await(files, expect.IsNot(".spec.volumeName", ""))
 		expectMet()
 	})
 }
