@@ -123,7 +123,7 @@ func TestFalse403LeavesNoFinalizerOnARemovedResource(t *testing.T) {
 				s.workspace.await(migrate, isActive)
 				s.cluster.get(migrate, hasOurFinalizer)
 				s.WhileDown(s.syncOnlyConfigMaps)
-				expectMet := s.injectOnce(history.Cluster, network.Forbidden, func(r apiserver.Request) bool { return r.Resource == history.Jobs && matches(r) })
+				expectMet := s.forbidOnce(history.Cluster, func(r apiserver.Request) bool { return r.Resource == history.Jobs && matches(r) })
 				s.cluster.await(migrate, hasNoFinalizer)
 				expectMet()
 			})
@@ -138,13 +138,13 @@ func TestFalse403LosesNoMirror(t *testing.T) {
 		s.Apply(settings, world.ConfigMap(""))
 		// No cache has this owner, so the agent must ask for it.
 		s.cluster.createOwned(between, settings, world.ConfigMap(""))
-		expectMet := s.injectOnce(history.Cluster, network.Forbidden, func(r apiserver.Request) bool { return nameIn(r) == between.Name })
+		expectMet := s.forbidOnce(history.Cluster, func(r apiserver.Request) bool { return nameIn(r) == between.Name })
 		s.cluster.createOwned(password, between, fields.Map{"data": fields.Map{"value": "b2xk"}})
 		s.workspace.await(password, hasValue("b2xk"))
 		expectMet()
 
 		s.pause()
-		expectMet = s.injectOnce(history.Workspace, network.Forbidden, func(r apiserver.Request) bool { return r.Resource == history.Secrets && isPatch(r) })
+		expectMet = s.forbidOnce(history.Workspace, func(r apiserver.Request) bool { return r.Resource == history.Secrets && isPatch(r) })
 		s.cluster.patch(password, fields.Map{"data": fields.Map{"value": "bmV3"}})
 		s.workspace.await(password, hasValue("bmV3"))
 		expectMet()
@@ -154,7 +154,7 @@ func TestFalse403LosesNoMirror(t *testing.T) {
 func TestFalse403LosesNoFilledField(t *testing.T) {
 	runScript(t, func(s script) {
 		files := inMain(history.Claims, "files")
-		expectMet := s.injectOnce(history.Workspace, network.Forbidden, func(r apiserver.Request) bool {
+		expectMet := s.forbidOnce(history.Workspace, func(r apiserver.Request) bool {
 			return r.Resource == history.Claims && isPatch(r) && r.Subresource == ""
 		})
 		s.Apply(files, world.Claim())

@@ -136,17 +136,17 @@ func (s script) inject(at history.Side, effect network.Effect, matches func(apis
 	return fault
 }
 
-// injectOnce has only the first request that matches meet the fault.
-func (s script) injectOnce(at history.Side, effect network.Effect, matches func(apiserver.Request) bool) (expectMet func()) {
+// forbidOnce answers only the first request that matches with a 403.
+func (s script) forbidOnce(at history.Side, matches func(apiserver.Request) bool) (expectMet func()) {
 	met := false
-	s.inject(at, effect, func(r apiserver.Request) bool {
+	s.inject(at, network.Forbidden, func(r apiserver.Request) bool {
 		first := !met && matches(r)
 		met = met || first
 		return first
 	})
 	return func() {
 		if !met {
-			s.cluster.fail("no request to the %s has met the fault %q", at, effect)
+			s.cluster.fail("no request to the %s has met the fault %q", at, network.Forbidden)
 		}
 	}
 }
