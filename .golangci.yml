@@ -10,15 +10,11 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
-    - nolintlint
     - revive
     - unconvert
     - unparam
     - wastedassign
   settings:
-    nolintlint:
-      require-explanation: true
-      require-specific: true
     revive:
       rules:
         - name: exported
@@ -27,6 +23,13 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush, printing and removing
+    # Exceptions go here, not in nolint comments. The linter's cache is shared between checkouts,
+    # and looks for such a comment in the checkout that it first saw, which may be gone.
+    rules:
+      - path: traffic/gate_test\.go # its transport returns no response
+        linters: [bodyclose, errcheck]
+      - path: kube/stream_test\.go # io.EOF is promised bare
+        linters: [errorlint]
 
 formatters:
   enable:

@@ -69,7 +69,7 @@ func TestWatchEvents(t *testing.T) {
 	if _, err := next(`{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`); !apierrors.IsResourceExpired(err) {
 		t.Errorf("an expired version gives %v", err)
 	}
-	if _, err := next(""); err != io.EOF { //nolint:errorlint // it is promised bare
+	if _, err := next(""); err != io.EOF { // it is promised bare
 		t.Errorf("the end gives %v", err)
 	}
 	for _, text := range []string{`{"type":"DELETED"}`, `{"type":"DELETED","object":{"kind":"Pod"`, `{"type":"ERROR","object":{"kind":"Pod"}}`, `{"object":{"kind":"Pod"}}`} {

@@ -49,7 +49,7 @@ func (l *line) queue(binding string) (live, backlog context.Context) {
 
 func (l *line) send(ctx context.Context, name string, count int) {
 	for range count {
-		go l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+name, nil)) //nolint:errcheck // only that it is sent counts
+		go l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+name, nil)) // only that it is sent counts
 		synctest.Wait()
 	}
 }
@@ -135,7 +135,7 @@ func TestARequestThatAPauseOutlastsNamesIt(t *testing.T) {
 		l.answer(http.StatusTooManyRequests, "60")
 		ctx, cancel := context.WithTimeout(live, 20*time.Second)
 		defer cancel()
-		if _, err := l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/b", nil)); !errors.Is(err, errPaused) { //nolint:bodyclose // there is no response
+		if _, err := l.gate.RoundTrip(httptest.NewRequestWithContext(ctx, http.MethodGet, "/b", nil)); !errors.Is(err, errPaused) { // there is no response
 			t.Errorf("got %v", err)
 		}
 	})

@@ -14,7 +14,7 @@ func TestQueuesTakeTurnsAtTheRateLimit(t *testing.T) {
 		Limit(config, 1, 1)
 		flood, _ := new(Queue).Contexts(t.Context())
 		for range 24 {
-			go config.RateLimiter.Wait(flood) //nolint:errcheck // most are cut short
+			go func() { _ = config.RateLimiter.Wait(flood) }() // most are cut short
 		}
 		synctest.Wait()
 		other, _ := new(Queue).Contexts(t.Context())

@@ -24,7 +24,7 @@ func (o *object) confineCopy(ctx context.Context) error {
 	in.Original = standIn
 	confined, err := o.config.Planner.render(in)
 	if err != nil {
-		return nil //nolint:nilerr // the original's own problem is what the tenant is told
+		return nil // the original's own problem is what the tenant is told
 	}
 	values := fields.Map{}
 	for key, value := range update.BodyChanges(confined.Copy, o.Copy) {

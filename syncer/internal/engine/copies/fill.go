@@ -33,7 +33,7 @@ func (o *object) fillIn(ctx context.Context) error {
 	}
 	travels, err := render.Prepared(res.Name, o.Original)
 	if err != nil {
-		return nil //nolint:nilerr // the plan has met the same error
+		return nil // the plan has met the same error
 	}
 	next := fill.Next(fill.Input{Kind: res.Kind, Original: o.Original, Copy: o.Copy, Travels: travels.Object, Imported: res.Imported})
 	annotations := o.decisionChanges()
