@@ -115,14 +115,36 @@ func IsAbout(err error, name string) bool {
 	return errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Name == name && !apierrors.IsUnexpectedServerError(err)
 }
 
-// RemoveFinalizer takes a finalizer off obj, unless obj has changed since it was
-// read. It sends nothing if obj does not have it.
+// RemoveFinalizer takes a finalizer off obj, and any annotation that has replaced it, unless
+// obj has changed since it was read. It sends nothing if obj has neither.
 func (c *Client) RemoveFinalizer(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, finalizer string) error {
-	if !slices.Contains(obj.GetFinalizers(), finalizer) {
+	metadata := withoutFinalizer(obj, finalizer)
+	if _, replaced := obj.GetAnnotations()[finalizer]; replaced {
+		metadata["annotations"] = fields.Map{finalizer: nil}
+	}
+	if len(metadata) == 0 {
 		return nil
 	}
-	others := slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
-	_, err := c.PatchMetadata(ctx, resource, obj, map[string]any{"finalizers": others})
+	return c.patchUnlessGone(ctx, resource, obj, metadata)
+}
+
+// ReplaceFinalizer puts an annotation of the same name in a finalizer's place, likewise.
+func (c *Client) ReplaceFinalizer(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, finalizer, value string) error {
+	metadata := withoutFinalizer(obj, finalizer)
+	metadata["annotations"] = fields.Map{finalizer: value}
+	return c.patchUnlessGone(ctx, resource, obj, metadata)
+}
+
+// withoutFinalizer returns a patch of obj's metadata, which is empty if it lacks the finalizer.
+func withoutFinalizer(obj metav1.Object, finalizer string) fields.Map {
+	if !slices.Contains(obj.GetFinalizers(), finalizer) {
+		return fields.Map{}
+	}
+	return fields.Map{"finalizers": slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })}
+}
+
+func (c *Client) patchUnlessGone(ctx context.Context, resource schema.GroupVersionResource, obj metav1.Object, metadata fields.Map) error {
+	_, err := c.PatchMetadata(ctx, resource, obj, metadata)
 	if IsGone(err, obj.GetName()) {
 		return nil
 	}

@@ -93,3 +93,23 @@ func TestEvictionsKeepToTheBudget(t *testing.T) {
 		tn.c.get(pods, "db-0", untouched(source))
 	})
 }
+
+func TestNodeDrainDoesNotWaitForTheAgent(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{spec: only("pods")})
+	tn.w.apply(pod("seen", ""), pod("unseen", ""))
+	for _, name := range []string{"seen", "unseen"} {
+		tn.c.await(pods, name, is(".status.phase", "Running"), is(".metadata.finalizers", ""))
+	}
+	tn.w.patch(pods, "unseen", "metadata: {labels: {edited: later}}")
+	tn.c.await(pods, "unseen", is(".metadata.labels.edited", "later"), is(".metadata.finalizers", ""))
+
+	check(t, tn.c.client(pods).Delete(t.Context(), "seen", metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	tn.w.awaitGone(pods, "seen")
+	tn.whileDown(func() {
+		check(t, tn.c.evict("unseen"))
+		tn.c.awaitGone(pods, "unseen")
+	})
+	tn.w.await(pods, "unseen", is(".status.phase", "Failed"), is(".status.reason", "RunLost"))
+	tn.expectMadeOnce(pods, "unseen")
+}

@@ -138,7 +138,7 @@ func (in installation) expectSurvival(uninstall, reinstall func()) {
 	in.w.await(jobs, "done", condition("Complete", "True"))
 	in.w.await(jobs, "run", is(".status.active", "1"))
 	in.w.await(deployments, "kept", is(".status.readyReplicas", "1"))
-	in.c.await(pods, "bare", isNot(".metadata.finalizers", ""))
+	in.c.await(pods, "bare", is(".status.phase", "Running"))
 	kept, running := in.c.get(deployments, "kept"), in.c.list(pods, "")
 
 	uninstall()

@@ -13,8 +13,6 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/kubelet"
 )
 
-var barePod = inMain(history.Pods, "bare")
-
 func withSpec(manifest, spec fields.Map) fields.Map {
 	return apiserver.Merge(manifest, fields.Map{"spec": spec})
 }
@@ -63,35 +61,6 @@ func TestDeletedRunIsNotMadeAgainFromAStaleCache(t *testing.T) {
 		stall.end()
 		s.pause()
 		s.expectMadeOnce(migrate)
-	})
-}
-
-func TestEvictedPodDoesNotWaitForTheWorkspace(t *testing.T) {
-	runScript(t, func(s script) {
-		// The workspace never learns that it started.
-		noStatus := s.inject(history.Workspace, network.Refused, func(r apiserver.Request) bool { return r.Subresource == "status" })
-		s.Apply(barePod, world.Pod("app"))
-		s.cluster.await(barePod, isRunning)
-		outage := s.inject(history.Workspace, network.Refused, anyRequest)
-		noStatus.end()
-		s.cluster.delete(barePod)
-		s.cluster.awaitGone(barePod)
-		s.WhileDown(outage.end)
-		s.workspace.await(barePod, expect.Is(".status.phase", "Failed"), expect.Is(".status.reason", "RunLost"))
-		s.expectMadeOnce(barePod)
-	})
-}
-
-func TestPodDeletedDuringALongStopOfTheAgentStillGoesUp(t *testing.T) {
-	runScript(t, func(s script) {
-		s.Apply(barePod, world.Pod("app"))
-		s.workspace.await(barePod, isRunning)
-		s.WhileDown(func() {
-			s.cluster.delete(barePod)
-			s.Advance(11 * time.Second) // past an agent's patience with this deletion
-		})
-		s.workspace.awaitGone(barePod)
-		s.expectMadeOnce(barePod)
 	})
 }
 

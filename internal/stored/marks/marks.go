@@ -82,7 +82,8 @@ const (
 	Variables = Prefix + "variables"
 )
 
-// Finalizer keeps a deleted copy until the agent has seen the deletion.
+// Finalizer keeps a deleted copy until the agent has seen the deletion. A Pod's soon gives
+// way to an annotation of this name, which has the original's UID and holds nothing up.
 const Finalizer = Prefix + "deletion"
 
 // Reserved reports whether a tenant's label or annotation must not travel,
@@ -123,6 +124,17 @@ func IsCopy(obj *unstructured.Unstructured, resource schema.GroupResource, bindi
 // HasFinalizer reports whether obj carries our finalizer.
 func HasFinalizer(obj *unstructured.Unstructured) bool {
 	return slices.Contains(obj.GetFinalizers(), Finalizer)
+}
+
+// FinalizerReplaced reports whether a copy has the annotation in the finalizer's place, for its present original.
+func FinalizerReplaced(obj *unstructured.Unstructured) bool {
+	uid := Annotation(obj, Finalizer)
+	return uid != "" && uid == Annotation(obj, OriginalUID)
+}
+
+// AwaitsAgent reports whether a copy has either. wsync removes both before any deletion of its own.
+func AwaitsAgent(obj *unstructured.Unstructured) bool {
+	return HasFinalizer(obj) || FinalizerReplaced(obj)
 }
 
 // Imported labels a CRD that the agent made in a workspace, and may so update.

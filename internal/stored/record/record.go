@@ -39,8 +39,8 @@ type Record struct {
 	// RestoredBefore marks a restore: a run that was made before this time may
 	// have run, whatever its restored status says.
 	RestoredBefore time.Time `json:"restoredBefore,omitzero"`
-	// EndedRuns are the UIDs of originals whose copies started and went before the
-	// workspace could be told.
+	// EndedRuns are the UIDs of originals that show no start, and whose copies have
+	// started and gone, or may do so with no agent there to see it.
 	EndedRuns []types.UID `json:"endedRuns,omitempty"`
 	// CompletedRuns are digests of the names of runs that ended well, oldest first.
 	// What depends on one need not wait once it has been pruned.

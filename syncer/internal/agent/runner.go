@@ -70,7 +70,7 @@ func (r *runner) run(ctx context.Context, w wiring) {
 	tasks.Go(func() { r.keepPublishing(ctx, "binding status", r.bindingDue, r.publishBinding) })
 	tasks.Go(func() { r.keepPublishing(ctx, "target status", r.targetDue, r.publishTarget) })
 	if w.syncsPods {
-		tasks.Go(func() { r.freeEvictedPods(ctx) })
+		tasks.Go(func() { r.freePods(ctx) })
 	}
 
 	inputsChanged := wake.New()

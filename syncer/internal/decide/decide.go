@@ -27,8 +27,8 @@ type Copy struct {
 	Exists, Deleting bool
 	// Current is set if it was made from the original that now has its name.
 	Current bool
-	// Finalizer is set if it has ours. The agent removes that before any deletion
-	// of its own, so a deleted copy that has it was deleted by somebody else.
+	// Finalizer is set if it has ours, or the annotation in its place. The agent removes that
+	// before any deletion of its own, so a deleted copy that has it was deleted by somebody else.
 	Finalizer bool
 	Finished  bool
 	// Hastened is set if it is being deleted, and its original has been with a shorter grace period.

@@ -105,6 +105,16 @@ func (k *Keeper) NoteEnded(ctx context.Context, uid types.UID) error {
 	})
 }
 
+// NoteUnstarted takes that back, for a run whose copy was seen to go without a start.
+func (k *Keeper) NoteUnstarted(ctx context.Context, uid types.UID) error {
+	if !slices.Contains(k.Record().EndedRuns, uid) {
+		return nil
+	}
+	return k.Update(ctx, func(r *record.Record) {
+		r.EndedRuns = slices.DeleteFunc(r.EndedRuns, func(ended types.UID) bool { return ended == uid })
+	})
+}
+
 // madeForAnother reports whether the binding has namespaces from before another
 // target, which is all there is to go by when the record is lost.
 func (k *Keeper) madeForAnother(ctx context.Context, target types.UID) (bool, error) {

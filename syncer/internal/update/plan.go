@@ -4,6 +4,7 @@ package update
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,6 +60,11 @@ func Plan(in Input) *unstructured.Unstructured {
 
 	wanted := hashes{render.Digest(obj.Object["metadata"]), render.Digest(withoutMetadata(obj)), in.Desired.FrozenHash}
 	fields.Set(obj.Object, wanted.String(), "metadata", "annotations", marks.Hashes)
+
+	if marks.FinalizerReplaced(in.Current) && marks.Annotation(in.Current, marks.OriginalUID) == marks.Annotation(obj, marks.OriginalUID) {
+		// After the digest, which must not change with this.
+		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == marks.Finalizer }))
+	}
 
 	shares := setSharedAside(in, wanted.body != stored.body, owned)
 	if in.Current != nil {

@@ -27,10 +27,9 @@ func TestConverges(t *testing.T) {
 		set(s.Final.Cluster[web], int64(3), "spec", "replicas")
 		set(s.Final.Cluster[web], from, "metadata", "annotations", history.AutoscaledFrom)
 	}
-	evicted := func(s story, letGo int) {
-		s.pair(50, history.Pods, "bare")
-		s.down(60, person, "create pods/eviction bare", "", evicting("c-bare"))
-		s.down(letGo, agent, "patch pods bare", "c-bare", "{metadata: {finalizers: []}}")
+	evicted := func(s story, at int) {
+		s.pair(10, history.Pods, "bare")
+		s.down(at, person, "create pods/eviction bare", "", evicting("c-bare"))
 		s.Final.Workspace[ref(history.Pods, "bare")] = object("metadata: {uid: o-bare}, status: {phase: Failed}")
 	}
 	table(t, Converges, []row{
@@ -66,8 +65,8 @@ func TestConverges(t *testing.T) {
 			s.pair(50, history.Claims, "disk")
 			s.down(60, agent, "patch persistentvolumeclaims disk", "c-disk", heldAs("Moved"))
 		}},
-		{"evicted Pod that waited for the workspace in vain", "", func(s story) { evicted(s, 70) }},
-		{"evicted Pod that did not wait", "outlives", func(s story) { evicted(s, 62) }},
+		{"Pod that was evicted while the agent was away", "", func(s story) { evicted(s, 25) }},
+		{"Pod that was evicted in peace", "outlives", func(s story) { evicted(s, 62) }},
 		{"deletion that did not travel up", "outlives", func(s story) {
 			s.Final.Workspace[ref(history.Jobs, "run")] = object("metadata: {uid: o-run}, status: {conditions: [{type: Failed, status: 'True'}]}")
 		}},

@@ -30,7 +30,7 @@ func Converges(h *history.History) error {
 	}
 	for ref, original := range h.Final.Workspace {
 		deleted := ev.copiesDeleted(string(original.GetUID())).Where(byOthers)
-		excused := ref.Resource == history.Pods && Finished(original) && slices.ContainsFunc(deleted, ev.outlastedPatience)
+		excused := ref.Resource == history.Pods && Finished(original) && slices.ContainsFunc(deleted, ev.nearFault)
 		if propagates(ref.Resource, original.GetAnnotations()) && len(deleted.Where(audit.Event.Succeeded)) > 0 && !excused {
 			f.add("%s outlives the deletion of its copy", ref)
 		}
@@ -46,17 +46,14 @@ func Converges(h *history.History) error {
 	return f.err()
 }
 
-// podPatience is the ten seconds for which a deleted Pod waits for the workspace to be told, less what
-// its timestamp rounds off.
-const podPatience = 9 * time.Second
+// recovery is how long a fault may leave the agent behind, and how long it may take over a deletion.
+const recovery = 30 * time.Second
 
-// outlastedPatience reports whether, after a fault, a Pod's finalizer came off only when its deletion
-// had waited in vain. The original is then marked failed instead of deleted.
-func (ev evidence) outlastedPatience(d audit.Event) bool {
-	return slices.ContainsFunc(ev.inCluster[nameOf(d)].Where(audit.Event.ByAgent), func(e audit.Event) bool {
-		return (e.UID == "" || e.UID == d.UID) && strings.Contains(string(e.Request), `"finalizers"`) &&
-			e.Received.Sub(d.Received) >= podPatience && ev.faultBefore(e)
-	})
+// nearFault reports whether a fault may have kept the agent from carrying up the deletion of
+// a Pod, which no finalizer keeps. The original is then marked failed instead of deleted.
+func (ev evidence) nearFault(d audit.Event) bool {
+	near := history.Span{From: d.Received.Add(-recovery), To: d.Received.Add(recovery)}
+	return slices.ContainsFunc(ev.Faults, func(fault history.Fault) bool { return fault.Overlaps(near) })
 }
 
 // Unmended returns the originals that are stuck to the end.

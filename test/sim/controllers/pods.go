@@ -25,7 +25,7 @@ func (m *manager) runPod(pod *object) error {
 	switch outcome := pod.Annotation(kubelet.OutcomeAnnotation); {
 	case pod.Terminating() && fields.Int(pod.Content, "metadata", "deletionGracePeriodSeconds") > 0:
 		return m.kubelet.Delete(pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
-	case pod.Terminating(), ended(pod):
+	case pod.Terminating(), ended(pod), len(fields.List(pod.Content, "spec", "schedulingGates")) > 0:
 	case nodeOf(pod) == "":
 		return m.kubelet.Bind(pod, nodeName)
 	case phaseOf(pod) == "Pending":

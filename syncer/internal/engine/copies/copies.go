@@ -112,18 +112,23 @@ func New(config Config, resource *view.Resource) *Reconciler {
 
 func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key report.Key) (reconcile.Result, error) {
 	pair, err := p.Pair(r.resource, key)
-	switch {
-	case err != nil:
+	if err != nil {
 		return r.explainUnknown(p, err)
-	case pair.Original == nil && pair.Copy == nil:
+	}
+	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key)}
+	if o.Copy == nil {
+		o.Copy = r.resource.DeletedCopy(key)
+		o.copyGone = o.Copy != nil
+	}
+	switch {
+	case o.Original == nil && o.Copy == nil:
 		r.memos.Set(key, memo{})
 		return reconcile.Gone, nil
 	case p.CachesBehind(pair.Original, pair.Copy):
 		return reconcile.Pending, nil
 	}
-	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key)}
 	// With an error nothing is selected, and that is all that a copy without an original needs.
-	o.placement, err = p.PlacementOf(pair)
+	o.placement, err = p.PlacementOf(o.Pair)
 	if err != nil && pair.Original != nil {
 		return reconcile.Pending, err
 	}

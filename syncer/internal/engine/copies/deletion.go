@@ -52,6 +52,27 @@ func (o *object) removeFinalizer(ctx context.Context) error {
 	if err := o.dropFinalizer(ctx); err != nil {
 		return err
 	}
+	o.Resource.DropDeletedCopy(o.Key)
+	if o.copyGone {
+		o.pass.Retry() // no event will follow
+		return nil
+	}
+	o.wroteCopy(reconcile.RemoveFinalizer)
+	return nil
+}
+
+// replaceFinalizer lets a node's drain go on without the agent, once the original proves
+// that the copy has started, and a heartbeat would reveal a restore to before that.
+func (o *object) replaceFinalizer(ctx context.Context) error {
+	if !o.Resource.Kind.Drained || !marks.HasFinalizer(o.Copy) || !o.Resource.Started(o.Original) {
+		return nil
+	}
+	if err := o.pass.Monitor.Beat(ctx); err != nil {
+		return err
+	}
+	if err := o.pass.Cluster.ReplaceFinalizer(ctx, o.Resource.Cluster.Resource, o.Copy, marks.Finalizer, string(o.CopiedUID())); err != nil {
+		return o.pass.ClusterErr(err)
+	}
 	o.wroteCopy(reconcile.RemoveFinalizer)
 	return nil
 }
@@ -62,6 +83,9 @@ func (o *object) dropFinalizer(ctx context.Context) error {
 		if err := o.recordRun(ctx); err != nil {
 			return err
 		}
+	}
+	if o.copyGone {
+		return nil
 	}
 	return o.pass.ClusterErr(o.pass.Cluster.RemoveFinalizer(ctx, o.Resource.Cluster.Resource, o.Copy, marks.Finalizer))
 }

@@ -38,7 +38,7 @@ func (o *object) sync(ctx context.Context) (reconcile.Result, error) {
 	if changed, err := o.pass.CarryGates(ctx, o.Resource, o.Original, o.Copy); changed || err != nil {
 		return reconcile.Pending, cmp.Or(downErr, err)
 	}
-	if err := cmp.Or(downErr, o.takeRun(ctx), o.carryUp(ctx, specCurrent)); err != nil {
+	if err := cmp.Or(downErr, o.takeRun(ctx), o.carryUp(ctx, specCurrent), o.replaceFinalizer(ctx)); err != nil {
 		return reconcile.Pending, err
 	}
 	return reconcile.Synced, nil

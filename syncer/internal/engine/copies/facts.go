@@ -55,7 +55,7 @@ func (o *object) facts() decide.Facts {
 		Exists:    true,
 		Deleting:  kube.Terminating(o.Copy),
 		Current:   o.Paired(),
-		Finalizer: marks.HasFinalizer(o.Copy),
+		Finalizer: marks.AwaitsAgent(o.Copy),
 		Finished:  res.Finished(o.Copy),
 		Hastened:  reconcile.Hastens(res.GracePeriod(o.lastState()), o.Copy),
 		Held:      decide.Reason(marks.Label(o.Copy, marks.Held)),
@@ -100,16 +100,13 @@ func (o *object) readLive(ctx context.Context) error {
 	if o.Resource.InUse(o.Original) {
 		o.live.terminating = o.Original
 	}
-	found, err := p.Cluster.Find(ctx, o.copyRef())
+	err := o.readCopy(ctx)
 	if err != nil {
-		return p.ClusterErr(err)
-	}
-	o.Copy = p.AsCopy(o.Key, found)
-	if o.Copy == nil {
-		o.live.occupant = found
+		return err
 	}
 	if !p.Stray(o.Key) {
-		if found, err = p.Workspace.Find(ctx, o.Resource.WorkspaceRef(o.Key)); err != nil {
+		found, err := p.Workspace.Find(ctx, o.Resource.WorkspaceRef(o.Key))
+		if err != nil {
 			return p.WorkspaceErr(err)
 		}
 		o.Original = o.Resource.AsOriginal(found)
@@ -140,13 +137,31 @@ func (o *object) readLive(ctx context.Context) error {
 	return p.Monitor.Check(ctx)
 }
 
+func (o *object) readCopy(ctx context.Context) error {
+	if o.copyGone {
+		return nil
+	}
+	found, err := o.pass.Cluster.Find(ctx, o.copyRef())
+	if err != nil {
+		return o.pass.ClusterErr(err)
+	}
+	if found == nil && kube.Terminating(o.Copy) && marks.FinalizerReplaced(o.Copy) {
+		return reconcile.ErrCachesBehind // the watch has yet to deliver its final status
+	}
+	if o.Copy = o.pass.AsCopy(o.Key, found); o.Copy == nil {
+		o.live.occupant = found
+	}
+	return nil
+}
+
 // readClusterSweeps reports whether a copy is being deleted as part of something
 // larger, and so not because somebody wanted rid of it.
 func (o *object) readClusterSweeps(ctx context.Context) (bool, error) {
 	p := o.pass
 	if o.Key.ClusterNamespace != "" {
 		namespace, err := p.Cluster.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: o.Key.ClusterNamespace})
-		if err != nil || kube.GoneOrTerminating(namespace) {
+		// One that is younger than the copy has been made again.
+		if err != nil || kube.GoneOrTerminating(namespace) || namespace.GetCreationTimestamp().After(o.Copy.GetCreationTimestamp().Time) {
 			return true, err
 		}
 	}

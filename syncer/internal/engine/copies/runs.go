@@ -111,10 +111,16 @@ func (o *object) failRun(ctx context.Context) error {
 // recordRun keeps the proof that a run has run, before its copy goes: on its original, or
 // else on the record, and behind a heartbeat that would reveal a restore to before now.
 func (o *object) recordRun(ctx context.Context) error {
-	if o.Paired() && !kube.Terminating(o.Original) && o.copyMayHaveStarted() && !o.Resource.Started(o.Original) {
-		if err := o.pass.Monitor.Keeper.NoteEnded(ctx, o.CopiedUID()); err != nil {
-			return err
-		}
+	var err error
+	switch keeper := o.pass.Monitor.Keeper; {
+	case !o.Paired() || kube.Terminating(o.Original) || o.Resource.Started(o.Original):
+	case o.copyMayHaveStarted():
+		err = keeper.NoteEnded(ctx, o.CopiedUID())
+	case o.Resource.Kind.Drained && kube.Terminating(o.Copy):
+		err = keeper.NoteUnstarted(ctx, o.CopiedUID()) // it can get no node any more
+	}
+	if err != nil {
+		return err
 	}
 	o.config.Order.NoteEnd(o.pass.Reader, o.Resource, o.Key, o.Copy)
 	return o.pass.Monitor.Beat(ctx)
@@ -126,7 +132,7 @@ func (o *object) copyMayHaveStarted() bool {
 	return o.Resource.Started(o.Copy) || kube.Terminating(o.Copy) && o.Resource.Name != kinds.Pods && !fields.Bool(o.Copy.Object, "spec", "suspend")
 }
 
-// DropEndedRuns clears the record of runs whose originals have ended or gone. It takes a
+// DropEndedRuns clears the record of runs whose originals show a start or have gone. It takes a
 // fresh reader. After a failure the entries stay for the next call.
 func DropEndedRuns(ctx context.Context, monitor *heartbeat.Monitor, r *view.Reader) {
 	ended := monitor.Keeper.Record().EndedRuns
@@ -143,7 +149,7 @@ func DropEndedRuns(ctx context.Context, monitor *heartbeat.Monitor, r *view.Read
 			return
 		}
 		for obj := range inWorkspace.ScanMetadata("") {
-			open[obj.GetUID()] = slices.Contains(ended, obj.GetUID()) && !res.Finished(inWorkspace.Get(obj.GetNamespace(), obj.GetName()))
+			open[obj.GetUID()] = slices.Contains(ended, obj.GetUID()) && !res.Started(inWorkspace.Get(obj.GetNamespace(), obj.GetName()))
 		}
 	}
 	settled := func(uid types.UID) bool { return !open[uid] && slices.Contains(ended, uid) }

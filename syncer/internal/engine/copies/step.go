@@ -22,6 +22,8 @@ type object struct {
 	placement view.Placement
 	memo      memo
 	live      liveFacts
+	// copyGone is set if the pair's copy is the last state of one that no finalizer has kept.
+	copyGone bool
 	// refusal is why the original's spec has just been refused, or nil.
 	refusal *report.Problem
 }

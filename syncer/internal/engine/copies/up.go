@@ -42,7 +42,7 @@ func (o *object) pendingStatus(specCurrent bool) fields.Map {
 		Kind: o.Resource.Kind, Original: o.Original, Copy: o.Copy, SpecCurrent: specCurrent, Refusal: o.shownRefusal(),
 		ClusterHasStatus: o.Resource.Cluster.HasStatus, WorkspaceHasStatus: o.Resource.Workspace.HasStatus,
 	})
-	if status == nil {
+	if status == nil || o.copyGone && o.setsBack(status) {
 		return nil
 	}
 	// A deleted copy does not wait for a status that the workspace will never take.
@@ -88,11 +88,15 @@ func (o *object) storeStatus(ctx context.Context, status fields.Map) error {
 // confirmSetback keeps an outdated copy from taking back that a run has started or finished.
 // The original's status may come from a live read, and is what keeps the run from starting again.
 func (o *object) confirmSetback(ctx context.Context, status fields.Map) error {
-	res, run := o.Resource, o.Resource.Kind.Run
-	if res.Started(o.Original) && !run.Started(status) || res.Finished(o.Original) && !run.Finished(status) {
+	if o.setsBack(status) {
 		return o.confirmCopy(ctx)
 	}
 	return nil
+}
+
+func (o *object) setsBack(status fields.Map) bool {
+	res, run := o.Resource, o.Resource.Kind.Run
+	return res.Started(o.Original) && !run.Started(status) || res.Finished(o.Original) && !run.Finished(status)
 }
 
 // confirmCopy returns nil if the cluster has the copy just as the pass has read it.

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,9 @@ type Resource struct {
 
 	// Mirrors are cached with the originals.
 	originals, copies, sources *cache
+
+	// deletedCopies has a packed.Object by its types.NamespacedName in the cluster.
+	deletedCopies sync.Map
 
 	readsAccounts     atomic.Bool
 	importErr         atomic.Pointer[error]

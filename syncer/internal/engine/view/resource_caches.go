@@ -82,7 +82,10 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 		listing: routes.PauseBacklog, // a watch opens only once its list is queued, so workers must not slow that
 	}
 	ofCopies := inCluster
-	ofCopies.index = routes.IndexCopy
+	ofCopies.index = func(change Change) {
+		v.noteCopy(res, change.New)
+		routes.IndexCopy(change)
+	}
 	running.Go(func() { v.follow(ctx, res.copies, ofCopies) })
 	running.Go(func() { v.follow(ctx, res.sources, inCluster) })
 	v.follow(ctx, res.originals, handlers{
