@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wsync-dev/wsync/cmd/internal/install"
+	"github.com/wsync-dev/wsync/cmd/internal/manifests"
 	"github.com/wsync-dev/wsync/internal/clusters/chart"
 )
 
@@ -93,7 +93,7 @@ func valuesFlags(cmd *cobra.Command) *chartValues {
 func (v *chartValues) objects(stdin io.Reader) ([]chart.Object, error) {
 	values := chart.Values{}
 	for _, file := range v.files {
-		content, err := readValues(stdin, file)
+		content, err := manifests.ReadSettings(stdin, file)
 		if err != nil {
 			return nil, err
 		}
@@ -119,13 +119,6 @@ func (v *chartValues) objects(stdin io.Reader) ([]chart.Object, error) {
 	values.Add("resources", v.resources)
 	values.Add("presets", v.presets)
 	return install.Objects(values)
-}
-
-func readValues(stdin io.Reader, file string) ([]byte, error) {
-	if file == "-" {
-		return io.ReadAll(stdin)
-	}
-	return os.ReadFile(file)
 }
 
 func setImage(values chart.Values, image string) error {

@@ -60,7 +60,7 @@ func (s *server) given() bool { return s.kubeconfig+s.overrides.CurrentContext+s
 func (s *server) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &s.overrides)
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(boundedKubeconfigs{rules}, &s.overrides)
 }
 
 // namespace returns the context's namespace, or in a pod the pod's.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io"
 	"net/url"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/wsync-dev/wsync/cmd/internal/manifests"
 	"github.com/wsync-dev/wsync/cmd/internal/preview"
-	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 func renderCommand() *cobra.Command {
@@ -58,31 +56,10 @@ Namespaces, the SyncTarget and sources of variables among the inputs are used as
 		for _, note := range result.Notes {
 			say(cmd.ErrOrStderr(), "note: %s", note)
 		}
-		if err := printCopies(cmd.OutOrStdout(), output, result); err != nil {
+		if err := preview.Print(cmd.OutOrStdout(), result.Copies, output.chosen); err != nil {
 			return err
 		}
 		return failWith(cmd, result.Refusals)
 	}
 	return cmd
-}
-
-// printCopies prints YAML documents, or in JSON one List.
-func printCopies(w io.Writer, output output, result preview.Result) error {
-	items := []fields.Map{}
-	for _, obj := range result.Copies {
-		items = append(items, obj.Object)
-	}
-	if output.chosen == "json" {
-		return output.encode(w, fields.Map{"apiVersion": "v1", "kind": "List", "items": items})
-	}
-	for i, item := range items {
-		if i > 0 {
-			say(w, "---")
-		}
-		// YAML escapes control characters itself.
-		if err := output.encode(w, item); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/yaml"
 
 	"github.com/wsync-dev/wsync/cmd/internal/preview"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -92,6 +91,6 @@ func (m *mask) yaml(obj *unstructured.Unstructured) string {
 		})
 	}
 	preview.EditStrings(shown.Object, m.text)
-	encoded, _ = yaml.Marshal(shown.Object) // what was decoded from JSON cannot fail
+	encoded, _ = preview.YAML(shown.Object) // what was decoded from JSON cannot fail
 	return string(encoded)
 }

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,7 +16,7 @@ func parseJSON(text string) ([]value, *flaw) {
 	tree := jsonTree{text: text, tokens: json.NewDecoder(strings.NewReader(text)), line: 1}
 	tree.tokens.UseNumber()
 	var values []value
-	for {
+	for limits := newGauge(maxDepth); ; {
 		var raw json.RawMessage
 		var content any
 		start := int(contents.InputOffset())
@@ -23,7 +24,12 @@ func parseJSON(text string) ([]value, *flaw) {
 		if errors.Is(err, io.EOF) {
 			return values, nil
 		}
+		var node *yamlv3.Node
 		if err == nil {
+			node = tree.next()
+			if refusal := limits.admit(node); refusal != nil {
+				return nil, refusal
+			}
 			err = kubejson.Unmarshal(raw, &content)
 		}
 		if err != nil {
@@ -35,9 +41,10 @@ func parseJSON(text string) ([]value, *flaw) {
 			if strings.HasPrefix(text[offset:], "/") {
 				err = errors.New("it allows no comments")
 			}
-			return nil, &flaw{lineAt(text, offset), "not valid JSON: " + err.Error()}
+			line := lineAt(text, offset)
+			return nil, cmp.Or(limits.parserGaveUp(line, err), &flaw{line, "not valid JSON: " + err.Error()})
 		}
-		values = append(values, value{content, tree.next()})
+		values = append(values, value{content, node})
 	}
 }
 

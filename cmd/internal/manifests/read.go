@@ -3,6 +3,7 @@
 package manifests
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -58,21 +59,51 @@ func expand(path string) ([]string, error) {
 	return files, nil
 }
 
-func readFile(stdin io.Reader, file string) (_ []Document, err error) {
-	var content []byte
-	if file == Stdin {
-		file = "<stdin>"
-		content, err = io.ReadAll(stdin)
+func readFile(stdin io.Reader, path string) ([]Document, error) {
+	content, err := ReadBytes(stdin, path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(displayName(path), content)
+}
+
+func displayName(path string) string {
+	if path == Stdin {
+		return "<stdin>"
+	}
+	return path
+}
+
+// ReadBytes returns what a file holds, unless that is past the limit. With a nil stdin, Stdin is a name like any other.
+func ReadBytes(stdin io.Reader, path string) (content []byte, err error) {
+	if path == Stdin && stdin != nil {
+		content, err = readBounded(stdin)
+	} else if file, openErr := os.Open(path); openErr != nil {
+		err = openErr
 	} else {
-		content, err = os.ReadFile(file)
+		content, err = readBounded(file)
+		_ = file.Close() // it was only read
 	}
 	if failure := new(fs.PathError); errors.As(err, &failure) {
 		err = failure.Err
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, fmt.Errorf("%s: %w", displayName(path), err)
 	}
-	return Parse(file, content)
+	return content, nil
+}
+
+// ReadSettings is ReadBytes for YAML or JSON that holds no objects, such as a chart's values
+// or a kubeconfig. What it returns is cheap to parse.
+func ReadSettings(stdin io.Reader, path string) ([]byte, error) {
+	content, err := ReadBytes(stdin, path)
+	if err != nil {
+		return nil, err
+	}
+	if problem := checkSettings(bytes.NewReader(content)); problem != nil {
+		return nil, problem.in(displayName(path))
+	}
+	return content, nil
 }
 
 // Parse returns the objects in one file's content, with Lists flattened.
@@ -86,7 +117,7 @@ func Parse(file string, content []byte) ([]Document, error) {
 		problem = checkKeys(values[i].node)
 	}
 	if problem != nil {
-		return nil, fmt.Errorf("%s:%d: %s", file, problem.line, problem.cause)
+		return nil, problem.in(file)
 	}
 	var documents []Document
 	for _, v := range values {

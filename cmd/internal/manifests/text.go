@@ -14,6 +14,8 @@ type flaw struct {
 	cause string
 }
 
+func (f *flaw) in(file string) error { return fmt.Errorf("%s:%d: %s", file, f.line, f.cause) }
+
 func lineAt(text string, offset int) int {
 	return 1 + strings.Count(text[:min(offset, len(text))], "\n")
 }

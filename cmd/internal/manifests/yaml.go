@@ -1,16 +1,20 @@
 package manifests
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
 	yamlv3 "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 )
 
 // parseYAML runs two parsers in step: v2 reads values as kubectl does (yes is
@@ -18,10 +22,17 @@ import (
 func parseYAML(text string) ([]value, *flaw) {
 	contents, nodes := yamlv2.NewDecoder(strings.NewReader(text)), yamlv3.NewDecoder(strings.NewReader(text))
 	var values []value
-	for {
+	for limits := newGauge(maxDepth); ; {
 		var content any
 		var root yamlv3.Node
-		err, nodeErr := contents.Decode(&content), nodes.Decode(&root)
+		// v3 first, as it leaves aliases as they are.
+		nodeErr := nodes.Decode(&root)
+		if nodeErr == nil {
+			if refusal := limits.admit(root.Content[0]); refusal != nil {
+				return nil, refusal
+			}
+		}
+		err := contents.Decode(&content)
 		if errors.Is(err, io.EOF) {
 			return values, nil
 		}
@@ -32,13 +43,61 @@ func parseYAML(text string) ([]value, *flaw) {
 			content, err = asJSON(content)
 		}
 		if err != nil {
-			return nil, yamlFlaw(text, max(root.Line, 1), err)
+			problem := yamlFlaw(text, max(root.Line, 1), err)
+			return nil, cmp.Or(limits.parserGaveUp(problem.line, nodeErr), problem)
 		}
 		values = append(values, value{content, root.Content[0]})
 	}
 }
 
-func asJSON(content any) (result any, err error) {
+// asJSON gives what viaText would. It shares the text of aliases, and indents nothing,
+// which would cost the square of the depth.
+func asJSON(content any) (_ any, err error) {
+	switch content := content.(type) {
+	case nil, bool:
+		return content, nil
+	case int:
+		return int64(content), nil
+	case string:
+		if utf8.ValidString(content) {
+			return content, nil
+		}
+	case []any:
+		items := make([]any, len(content))
+		for i := 0; err == nil && i < len(content); i++ {
+			items[i], err = asJSON(content[i])
+		}
+		return items, err
+	case map[any]any:
+		object := make(fields.Map, len(content))
+		for key, child := range content {
+			name, err := keyAsJSON(key)
+			if err == nil {
+				object[name], err = asJSON(child)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	}
+	return viaText(content)
+}
+
+func keyAsJSON(key any) (name string, _ error) {
+	if name, isText := key.(string); isText && utf8.ValidString(name) {
+		return name, nil
+	}
+	converted, err := viaText(map[any]any{key: nil})
+	object, _ := converted.(fields.Map)
+	for only := range object {
+		name = only
+	}
+	return name, err
+}
+
+// viaText converts as kubectl does.
+func viaText(content any) (result any, err error) {
 	encoded, err := yamlv2.Marshal(content)
 	if err == nil {
 		encoded, err = yaml.YAMLToJSON(encoded)

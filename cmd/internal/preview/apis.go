@@ -32,14 +32,15 @@ var clusterScoped = strings.Fields(`namespaces nodes persistentvolumes
 // apiOf reads a kind's CRD if that is given, and otherwise guesses.
 func (p *preview) apiOf(d manifests.Document) api {
 	gvk := d.GroupVersionKind()
-	for _, crd := range ofKind(p.all, kube.CRDs.Group, "CustomResourceDefinition") {
-		if spec := fields.Object(crd.Object, "spec"); fields.String(spec, "group") == gvk.Group && fields.String(spec, "names", "kind") == gvk.Kind {
-			return api{
-				resource:    schema.GroupResource{Group: gvk.Group, Resource: fields.String(spec, "names", "plural")},
-				namespaced:  fields.String(spec, "scope") != "Cluster",
+	if crd := p.crds[gvk.GroupKind()]; crd != nil {
+		if _, read := p.defined[gvk]; !read {
+			p.defined[gvk] = api{
+				resource:    schema.GroupResource{Group: gvk.Group, Resource: fields.String(crd.Object, "spec", "names", "plural")},
+				namespaced:  fields.String(crd.Object, "spec", "scope") != "Cluster",
 				schemaPaths: kinds.SchemaPaths(crd.Object, gvk.Version),
 			}
 		}
+		return p.defined[gvk]
 	}
 	guess, singular := meta.UnsafeGuessKindToResource(gvk)
 	resource := guess.GroupResource()

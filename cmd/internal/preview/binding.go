@@ -29,12 +29,6 @@ import (
 const defaultBinding = `{apiVersion: wsync.dev/v1alpha1, kind: WorkspaceBinding, metadata: {name: preview},
   spec: {kubeconfigSecretRef: {namespace: wsync-system, name: preview}}}`
 
-func ofKind(documents []manifests.Document, group, kind string) []manifests.Document {
-	return slices.DeleteFunc(slices.Clone(documents), func(d manifests.Document) bool {
-		return d.GetKind() != kind || d.GroupVersionKind().Group != group
-	})
-}
-
 // pickBinding looks in the binding's own file if there is one, and else among the inputs.
 func (p *preview) pickBinding() (manifests.Document, error) {
 	among, where := p.Objects, "the inputs"

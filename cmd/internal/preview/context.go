@@ -26,18 +26,8 @@ func (p *preview) namespaceOf(d manifests.Document) string {
 	return cmp.Or(d.GetNamespace(), p.Namespace, metav1.NamespaceDefault)
 }
 
-// find returns the last core object of that name among the documents, or nil.
-func (p *preview) find(kind, namespace, name string) *unstructured.Unstructured {
-	for _, d := range slices.Backward(p.all) {
-		if d.GetAPIVersion() == "v1" && d.GetKind() == kind && d.GetName() == name && (namespace == "" || p.namespaceOf(d) == namespace) {
-			return d.Unstructured
-		}
-	}
-	return nil
-}
-
 func (p *preview) findTarget(ctx context.Context) error {
-	for _, d := range ofKind(p.all, v1alpha1.GroupVersion.Group, "SyncTarget") {
+	for _, d := range p.ofKind(v1alpha1.GroupVersion.Group, "SyncTarget") {
 		if want := p.renderer.Binding.Spec.SyncTarget; d.GetName() != want {
 			p.noteOn(d, "ignored, as the binding's target is %q", want)
 			continue
@@ -64,8 +54,10 @@ func (p *preview) findNamespaces() {
 			p.names = append(p.names, p.namespaceOf(d))
 		}
 	}
-	for _, d := range ofKind(p.all, "", "Namespace") {
+	p.unselected = map[string]string{}
+	for _, d := range p.ofKind("", "Namespace") {
 		p.names = append(p.names, d.GetName())
+		p.unselected[d.GetName()] = Unselected(p.target, p.find("Namespace", "", d.GetName()))
 	}
 	slices.Sort(p.names)
 	p.names = slices.Compact(p.names)
@@ -74,19 +66,22 @@ func (p *preview) findNamespaces() {
 func (p *preview) namespaces() render.Namespaces {
 	return render.Namespaces{
 		LogicalCluster: p.mapper.LogicalCluster,
-		Exists:         func(name string) bool { return slices.Contains(p.names, name) },
-		List:           func() []string { return slices.Clone(p.names) },
+		Exists: func(name string) bool {
+			_, found := slices.BinarySearch(p.names, name)
+			return found
+		},
+		List: func() []string { return slices.Clone(p.names) },
 	}
 }
 
 func (p *preview) addressHolders() (holders []*unstructured.Unstructured, _ error) {
-	for _, d := range slices.Concat(ofKind(p.all, "", "Node"), ofKind(p.all, "networking.k8s.io", "ServiceCIDR")) {
+	for _, d := range slices.Concat(p.ofKind("", "Node"), p.ofKind("networking.k8s.io", "ServiceCIDR")) {
 		holders = append(holders, d.Unstructured)
 	}
 	return holders, nil
 }
 
-func (p *preview) variables() (map[string]string, error) {
+func (p *preview) readVariables() (map[string]string, error) {
 	values, err := p.renderer.Variables(p.target, func(ref kube.Ref) *unstructured.Unstructured {
 		if ref.Resource == kube.Secrets {
 			return p.find("Secret", ref.Namespace, ref.Name)
@@ -118,7 +113,7 @@ func (p *preview) whyNoCopy(d manifests.Document, resource schema.GroupResource,
 	}
 	why := Excluded(p.renderer.Binding, resource, namespace, d.GetName())
 	if why == "" && namespace != "" {
-		why = Unselected(p.target, p.find("Namespace", "", namespace))
+		why = p.unselected[namespace]
 	}
 	if why != "" {
 		return "not synced: " + why

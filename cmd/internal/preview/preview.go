@@ -6,9 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/cmd/internal/manifests"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
@@ -50,13 +51,20 @@ type Result struct {
 type preview struct {
 	Request
 	Result
-	// all is Objects and BindingDocuments.
-	all      []manifests.Document
-	renderer *render.Renderer
-	mapper   naming.Mapper
-	target   *unstructured.Unstructured
-	seen     map[string]string
-	// names are those of the namespaces that the documents have, or are in.
+	// byKind and core index Objects and BindingDocuments.
+	byKind map[schema.GroupKind][]manifests.Document
+	core   map[coreName]*unstructured.Unstructured
+	// crds has the first for each kind, and defined what has been read from them.
+	crds      map[schema.GroupKind]*unstructured.Unstructured
+	defined   map[schema.GroupVersionKind]api
+	variables func() (map[string]string, error)
+	// unselected has, by namespace, why the target does not pick it.
+	unselected map[string]string
+	renderer   *render.Renderer
+	mapper     naming.Mapper
+	target     *unstructured.Unstructured
+	seen       map[string]string
+	// names are those of the namespaces that the documents have, or are in, sorted.
 	names []string
 }
 
@@ -65,7 +73,8 @@ func Render(ctx context.Context, request Request) (Result, error) {
 	if len(request.Objects) == 0 {
 		return Result{}, errors.New("the inputs hold no objects")
 	}
-	p := &preview{Request: request, all: slices.Concat(request.BindingDocuments, request.Objects), seen: map[string]string{}}
+	p := &preview{Request: request, seen: map[string]string{}}
+	p.index()
 	if err := p.bind(ctx); err != nil {
 		return Result{}, err
 	}
@@ -73,6 +82,7 @@ func Render(ctx context.Context, request Request) (Result, error) {
 		return Result{}, err
 	}
 	p.findNamespaces()
+	p.variables = sync.OnceValues(p.readVariables)
 	for _, d := range p.Objects {
 		if err := p.render(d); err != nil {
 			p.Refusals = append(p.Refusals, err)
