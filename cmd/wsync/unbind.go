@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/wsync-dev/wsync/cmd/internal/admin"
@@ -12,9 +14,10 @@ func unbindCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unbind NAME",
 		Short: "Remove a binding and what it made in the cluster",
-		Long: `Remove a binding and what it made in the cluster. No original is touched. It needs neither
+		Long: `Remove a binding and what it made in the cluster. No original is deleted. It needs neither
 the agent nor the workspace, and also cleans up after a binding that was deleted by hand.
-Given the workspace too, it removes the target and the agent's account there.`,
+If the binding's credentials reach the workspace, it removes the mirrors there and tells the workloads.
+Given the workspace too, it also removes the target and the agent's account.`,
 		Example: `  wsync unbind team-a --kubeconfig cluster.yaml --from-kubeconfig workspace.yaml
   wsync unbind team-a --keep-workloads --yes`,
 		Args: oneBinding,
@@ -39,6 +42,9 @@ Given the workspace too, it removes the target and the agent's account there.`,
 		}
 		done := working(cmd, "Finding what the binding made")
 		unbinding, err := admin.PlanUnbind(ctx, client, args[0])
+		if err == nil {
+			err = unbinding.FindWorkspace(ctx, workspaceClient)
+		}
 		done()
 		if err != nil {
 			return err
@@ -64,10 +70,16 @@ Given the workspace too, it removes the target and the agent's account there.`,
 		if err != nil {
 			return err
 		}
-		if workspaceClient == nil {
-			say(out, "The target and the agent's account stay in the workspace, which was not given (--from-kubeconfig).")
-		} else if err := unbinding.LeaveWorkspace(ctx, workspaceClient); err != nil {
-			warnings = append(warnings, "not all of the target and the agent's account is removed from the workspace: "+err.Error())
+		done = working(cmd, "Leaving the workspace")
+		departure := unbinding.LeaveWorkspace(ctx)
+		done()
+		for _, failure := range departure.Failures {
+			warnings = append(warnings, failure.Error())
+		}
+		for _, note := range departure.Notes {
+			for line := range strings.SplitSeq(note, "\n") {
+				say(out, "%s", line)
+			}
 		}
 		for _, warning := range warnings {
 			say(cmd.ErrOrStderr(), "warning: %s", warning)
@@ -75,7 +87,11 @@ Given the workspace too, it removes the target and the agent's account there.`,
 		if err := unbinding.Finish(ctx); err != nil {
 			return err
 		}
-		say(out, "Unbound %q.", args[0])
+		if departure.Partial {
+			say(out, "Unbound %q in the cluster. The workspace keeps what is named above.", args[0])
+		} else {
+			say(out, "Unbound %q.", args[0])
+		}
 		return nil
 	}
 	return cmd

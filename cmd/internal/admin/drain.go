@@ -15,6 +15,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -84,20 +85,22 @@ func undrained(ctx context.Context, workspace *kube.Client, name string) ([]stri
 	if err != nil {
 		return nil, workspace.Explain("workspace", err)
 	}
-	targets, err := workspace.List(ctx, kube.Ref{Resource: v1alpha1.SyncTargets}, metav1.ListOptions{})
+	fleet, err := readFleet(ctx, workspace)
 	if err != nil {
 		return nil, workspace.Explain("workspace", err)
 	}
-	fleet := placement.Fleet{}
-	for _, obj := range targets.Items {
-		fleet[obj.GetName()] = placement.ReadTarget(&obj)
+	agent := "the target's agent"
+	// A tenant may lack the right to read heartbeats.
+	if heartbeat, err := readHeartbeat(ctx, workspace, name); err == nil && !heartbeat.IsZero() && time.Since(heartbeat) > record.SilentAfter {
+		agent += ", whose heartbeat has stopped; if its cluster is gone for good, delete the SyncTarget"
+		target.Status.Failing = nil // they are as old
 	}
 	var lines []string
 	for _, namespace := range namespaces.Items {
 		if !fleet.RoleOf(name, placement.ReadNamespace(&namespace)).Serves() {
 			continue
 		}
-		why := "the target's agent"
+		why := agent
 		for _, problem := range target.Status.Failing {
 			if problem.Resource == kinds.Namespaces.String() && problem.Name == namespace.GetName() {
 				why = strings.TrimPrefix(problem.Message, "waiting for ")

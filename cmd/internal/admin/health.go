@@ -52,7 +52,7 @@ func assess(status v1alpha1.SyncStatus, generation int64, heartbeat time.Time) H
 	case heartbeat.IsZero():
 		return Health{Unknown, metav1.ConditionUnknown, "no heartbeat was found, so this report may be old"}
 	case time.Since(heartbeat) > record.SilentAfter:
-		return Health{Unknown, metav1.ConditionUnknown, "the heartbeat has stopped, so this report is old; " + hint}
+		return Health{Unknown, metav1.ConditionUnknown, "the heartbeat has stopped, so this report is old, as is the status of each workload in its namespaces; " + hint}
 	case status.ObservedGeneration < generation:
 		return Health{Pending, metav1.ConditionUnknown, "the agent has not yet reported on the latest change"}
 	case held:

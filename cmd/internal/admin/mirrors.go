@@ -31,6 +31,9 @@ func (u *Unbinding) removeMirrors(ctx context.Context, workspace *kube.Client) e
 		}
 		resource := versions[0].Resource
 		list, err := workspace.Metadata.List(ctx, kube.Ref{Resource: resource}, metav1.ListOptions{LabelSelector: marks.Mirror + "=" + target})
+		if workspace == u.asAgent.client && workspace.LacksRight(ctx, err, "list", kube.Ref{Resource: resource}) {
+			continue // so the agent has made none
+		}
 		if err != nil {
 			return err
 		}

@@ -138,10 +138,7 @@ func describeTarget(ctx context.Context, workspace *kube.Client, obj *unstructur
 		return Overview{}, err
 	}
 	o := Overview{Kind: target.Kind, Name: target.Name, Target: target.Name, Status: target.Status}
-	lease, err := workspace.Find(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target.Name})
-	if lease != nil && fields.String(lease.Object, "spec", "renewTime") != "" {
-		o.Heartbeat, err = time.Parse(time.RFC3339, fields.String(lease.Object, "spec", "renewTime"))
-	}
+	o.Heartbeat, err = readHeartbeat(ctx, workspace, target.Name)
 	o.warn("heartbeat", err)
 	o.Health = assess(o.Status, target.Generation, o.Heartbeat)
 	if target.Status.Naming != nil {
@@ -149,6 +146,15 @@ func describeTarget(ctx context.Context, workspace *kube.Client, obj *unstructur
 		o.warn("namespaces", err)
 	}
 	return o, nil
+}
+
+// readHeartbeat returns a target's last one, or zero.
+func readHeartbeat(ctx context.Context, workspace *kube.Client, target string) (time.Time, error) {
+	lease, err := workspace.Find(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target})
+	if lease == nil || fields.String(lease.Object, "spec", "renewTime") == "" {
+		return time.Time{}, err
+	}
+	return time.Parse(time.RFC3339, fields.String(lease.Object, "spec", "renewTime"))
 }
 
 // selectedNamespaces works out the cluster's names for the namespaces that a target picks,

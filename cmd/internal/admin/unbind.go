@@ -15,22 +15,22 @@ import (
 	"github.com/wsync-dev/wsync/internal/clusters/chart"
 	"github.com/wsync-dev/wsync/internal/clusters/inventory"
 	"github.com/wsync-dev/wsync/internal/kube"
-	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
-	"github.com/wsync-dev/wsync/internal/workspaces/target"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
-// Unbinding is the removal of one binding. No original is ever touched.
+// Unbinding is the removal of one binding. Of an original, it changes only the status.
 type Unbinding struct {
 	Binding *v1alpha1.WorkspaceBinding
 	Made    Made
 	cluster *kube.Client
-	// detached is set once workloads have been left running.
-	detached bool
+	// keepsWorkloads is set once Detach has been chosen, and detached if that has left any running.
+	keepsWorkloads, detached bool
+	// asAgent and asUser are from FindWorkspace.
+	asAgent, asUser sight
 }
 
 // PlanUnbind finds what a binding made. The binding itself may be gone already.
@@ -122,7 +122,7 @@ func (u *Unbinding) Remove(ctx context.Context) (kept []string, err error) {
 // Detach leaves the workloads running, with their name server and without our
 // finalizers. The record stays with them, so that binding again lifts no hold.
 func (u *Unbinding) Detach(ctx context.Context) error {
-	u.detached = len(u.Made.Namespaces)+len(u.Made.Copies) > 0
+	u.keepsWorkloads, u.detached = true, len(u.Made.Namespaces)+len(u.Made.Copies) > 0
 	return u.sweep(ctx, func(obj Object) bool { return marks.HasFinalizer(obj.Unstructured) }, u.removeFinalizer)
 }
 
@@ -152,62 +152,6 @@ func (u *Unbinding) delete(ctx context.Context, obj Object) error {
 	return patiently(ctx, u.cluster, obj, func(current *unstructured.Unstructured) error {
 		return u.cluster.Delete(ctx, obj.Resource, current, metav1.DeleteOptions{})
 	})
-}
-
-// LeaveWorkspace removes the target, its mirrors and offers, and the agent's account from the workspace.
-func (u *Unbinding) LeaveWorkspace(ctx context.Context, workspace *kube.Client) error {
-	name := u.Binding.Spec.SyncTarget
-	if name == "" {
-		return errors.New("the binding is gone, so its target is not known")
-	}
-	clusterID, err := u.cluster.ClusterID(ctx)
-	if err != nil {
-		return err
-	}
-	holder, err := target.Holder(ctx, workspace, name)
-	if err != nil {
-		return err
-	}
-	if holder != "" && holder != naming.Holder(clusterID, u.Binding.Name) {
-		return fmt.Errorf("the target %q is served by another cluster or binding (%s)", name, holder)
-	}
-	if err := errors.Join(u.removeOffers(ctx, workspace), u.removeMirrors(ctx, workspace), u.removeCopyStatuses(ctx, workspace)); err != nil {
-		return workspace.Explain("workspace", err)
-	}
-	plan, err := bindplan.New(bindplan.Request{Name: u.Binding.Name, Target: name}, nil)
-	if err != nil {
-		return err
-	}
-	var refs []kube.Ref
-	for _, manifest := range plan.WorkspaceHalf() {
-		if !manifest.Shared {
-			refs = append(refs, manifest.Ref())
-		}
-	}
-	var failures []error
-	for _, ref := range append(refs, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: name}) {
-		if err := deleteNamed(ctx, workspace, ref); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", ref, workspace.Explain("workspace", err)))
-		}
-	}
-	return errors.Join(failures...)
-}
-
-func deleteNamed(ctx context.Context, server *kube.Client, ref kube.Ref) error {
-	obj, err := server.Metadata.Find(ctx, ref)
-	if apierrors.IsNotFound(err) && ref.Resource == v1alpha1.SyncTargets {
-		// A wiped workspace has lost the CRD too.
-		if crd, err := server.Metadata.Find(ctx, kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(ref.Resource.GroupResource())}); crd == nil && err == nil {
-			return nil
-		}
-	}
-	if obj == nil {
-		return err
-	}
-	if err := server.Delete(ctx, ref.Resource, obj, metav1.DeleteOptions{}); !kube.IsGone(err, ref.Name) {
-		return err
-	}
-	return nil
 }
 
 // Finish deletes the binding, last of all, so that a second try finds its way. It

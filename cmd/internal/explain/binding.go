@@ -1,14 +1,12 @@
 package explain
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,9 +15,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/apis"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
-	"github.com/wsync-dev/wsync/internal/program/version"
-	"github.com/wsync-dev/wsync/internal/workspaces/connect"
-	"github.com/wsync-dev/wsync/internal/workspaces/credentials"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -71,43 +66,10 @@ func pickBinding(ctx context.Context, r Request) (*v1alpha1.WorkspaceBinding, er
 // connect reaches the workspace, with the agent's credentials unless it was given.
 func (q *inquiry) connect(ctx context.Context) (_ *apis.Survey, err error) {
 	if q.Workspace == nil {
-		if q.Workspace, err = q.agentClient(ctx); err != nil {
+		if q.Workspace, err = admin.AgentClient(ctx, q.Cluster, q.binding); err != nil {
 			return nil, fmt.Errorf("%w (--from-kubeconfig gives other credentials)", err)
 		}
 	}
 	survey, err := apis.Look(ctx, q.Workspace)
 	return survey, q.Workspace.Explain("workspace", err)
-}
-
-func (q *inquiry) agentClient(ctx context.Context) (*kube.Client, error) {
-	ref := q.binding.Spec.KubeconfigSecretRef
-	given, err := q.secretData(ctx, ref.Namespace, ref.Name)
-	if err != nil {
-		return nil, err
-	}
-	kubeconfig := given[cmp.Or(ref.Key, "kubeconfig")]
-	if len(kubeconfig) == 0 {
-		return nil, fmt.Errorf("the binding's Secret %s/%s is missing, or has no key %q", ref.Namespace, ref.Name, ref.Key)
-	}
-	config, err := connect.Parse(kubeconfig)
-	if err != nil {
-		return nil, fmt.Errorf("the binding's kubeconfig cannot be used: %w", err)
-	}
-	config.UserAgent = version.CommandUserAgent()
-	if err := credentials.Adopt(config, q.Cluster, q.binding).Load(ctx); err != nil {
-		return nil, err
-	}
-	return kube.New(config)
-}
-
-func (q *inquiry) secretData(ctx context.Context, namespace, name string) (map[string][]byte, error) {
-	stored, err := q.Cluster.Find(ctx, kube.Ref{Resource: kube.Secrets, Namespace: namespace, Name: name})
-	if err != nil || stored == nil {
-		return nil, q.Cluster.Explain("cluster", err)
-	}
-	secret, err := kube.As[corev1.Secret](stored)
-	if err != nil {
-		return nil, err
-	}
-	return secret.Data, nil
 }

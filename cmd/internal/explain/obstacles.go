@@ -25,7 +25,7 @@ func (q *inquiry) checkBinding() {
 	case ready.Status != metav1.ConditionTrue:
 		q.obstacle("the binding is not ready (%s): %s", ready.Reason, ready.Message)
 	case time.Since(q.record.Heartbeat) > record.SilentAfter:
-		q.obstacle("the binding's heartbeat has stopped; is `wsync agent` running for the cluster?")
+		q.obstacle("the binding's heartbeat has stopped, so the original's status is old; is `wsync agent` running for the cluster?")
 	case q.binding.Status.ObservedGeneration < q.binding.Generation:
 		q.obstacle("the agent has not yet reported on the binding's latest change")
 	}

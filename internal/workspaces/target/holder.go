@@ -1,4 +1,4 @@
-// Package target reads what a workspace knows of one of its targets.
+// Package target reads what a workspace knows of one of its targets, and tells its workloads when it is lost.
 package target
 
 import (

@@ -11,11 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
-	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/rules/stale"
 )
-
-// StaleCondition is true on an original while a target is left out of its status.
-const StaleCondition = marks.Prefix + "Stale"
 
 const observedGeneration = "observedGeneration"
 
@@ -121,7 +118,7 @@ func staleness(reports []Report) []fields.Map {
 		return nil
 	}
 	return []fields.Map{{
-		"type": StaleCondition, "status": "True", "reason": "HeartbeatLapsed", "lastTransitionTime": since.UTC().Format(time.RFC3339),
+		"type": stale.Condition, "status": "True", "reason": "HeartbeatLapsed", "lastTransitionTime": since.UTC().Format(time.RFC3339),
 		"message": "this status leaves out " + strings.Join(names, ", ") + ", whose heartbeat has stopped",
 	}}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/engine/ordering"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/placer"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/silence"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/tokens"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/unlisted"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
@@ -72,6 +73,7 @@ type Engine struct {
 	events     *mirrors.EventRelay
 	offers     *offers.Reconciler
 	unlisted   *unlisted.Reconciler
+	silence    *silence.Reconciler
 	// copies and mirrors are what each resource's reconcilers are made from.
 	copies  copies.Config
 	mirrors mirrors.Config
@@ -121,6 +123,7 @@ func New(config Config) *Engine {
 	e.mirrors = mirrors.Config{Env: env, Planner: planner, Sources: sources, Events: e.events}
 	e.offered, e.unwatched = offered.For(env.Binding, env.OnKCP()), kinds.Unlisted(slices.Concat(render.ResourceNames(env.Binding), config.Withheld))
 	e.offers, e.unlisted = offers.New(env, e.offered), unlisted.New(env)
+	e.silence = silence.New(env)
 	e.surveyor = discovery.New(env, config.Cluster, e.resurvey.Raise)
 	config.Monitor.Keeper.Carry(e.order.SaveOutcomes)
 	return e
@@ -148,6 +151,8 @@ func (e *Engine) Run(ctx context.Context) {
 	for _, run := range []func(context.Context){e.namespaces.Run, e.tokens.Run, e.placer.Run, e.events.Run, e.offers.Run, e.unlisted.Run, e.surveyor.ProveGuards} {
 		running.Go(func() { run(ctx) })
 	}
+	running.Go(func() { e.silence.Run(ctx) })
+	running.Go(func() { e.silence.Follow(ctx, e.view.Peek) })
 	running.Go(func() { e.heartbeats.Follow(ctx, e.view.Contested()) })
 	running.Go(func() {
 		for e.targetLost.Wait(ctx, "lost target") {

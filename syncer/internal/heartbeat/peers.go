@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -21,9 +22,42 @@ func (l Lapses) Alive(target string) bool {
 	return known && lapsed.IsZero()
 }
 
-// Peers reads the heartbeats of all of the workspace's targets.
-func (m *Monitor) Peers(ctx context.Context) (Lapses, error) {
+// Beat is a target's last heartbeat. It is zero if its agent has never run.
+type Beat struct {
+	At time.Time
+	// Lasts is for how long it counts as fresh.
+	Lasts time.Duration
+}
+
+func beatOn(lease *unstructured.Unstructured) Beat {
+	return Beat{renewed(lease), time.Duration(ptr.Deref(spec(lease).LeaseDurationSeconds, 0)) * time.Second}
+}
+
+// BeatOf reads one target's heartbeat.
+func (m *Monitor) BeatOf(ctx context.Context, target string) (Beat, error) {
+	lease, err := m.Workspace.Find(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace, Name: target})
+	return beatOn(lease), err
+}
+
+// Beats reads the heartbeats of all of the workspace's targets.
+func (m *Monitor) Beats(ctx context.Context) (map[string]Beat, error) {
 	leases, err := m.Workspace.List(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace}, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	beats := map[string]Beat{}
+	for i := range leases.Items {
+		beats[leases.Items[i].GetName()] = beatOn(&leases.Items[i])
+	}
+	return beats, nil
+}
+
+// Beating reports whether the workspace has stored a heartbeat of this agent's lately.
+func (m *Monitor) Beating() bool { return time.Since(m.Keeper.Record().Heartbeat) <= 2*m.Interval }
+
+// Peers is Beats, judged by this agent's clock.
+func (m *Monitor) Peers(ctx context.Context) (Lapses, error) {
+	beats, err := m.Beats(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -34,11 +68,10 @@ func (m *Monitor) Peers(ctx context.Context) (Lapses, error) {
 		now = own
 	}
 	lapses := Lapses{}
-	for i := range leases.Items {
-		lease := &leases.Items[i]
-		lapses[lease.GetName()] = time.Time{}
-		if end := renewed(lease).Add(time.Duration(ptr.Deref(spec(lease).LeaseDurationSeconds, 0)) * time.Second); end.Before(now) {
-			lapses[lease.GetName()] = end
+	for target, beat := range beats {
+		lapses[target] = time.Time{}
+		if end := beat.At.Add(beat.Lasts); end.Before(now) {
+			lapses[target] = end
 		}
 	}
 	return lapses, nil

@@ -37,5 +37,6 @@ const (
 	WriteMirror      Action = "mirror"
 	MirrorStatus     Action = "mirror-status"
 	DeleteMirror     Action = "delete-mirror"
+	MarkStale        Action = "mark-stale"
 	RelayEvent       Action = "relay-event"
 )
