@@ -43,3 +43,10 @@ func pipeOf(t *testing.T, text string) string {
 	t.Cleanup(func() { _ = reader.Close() })
 	return fmt.Sprint("/dev/fd/", reader.Fd())
 }
+
+func TestAMistakeInValuesIsLocated(t *testing.T) {
+	const want = "<stdin>:2: the line is indented with a tab; use spaces"
+	if _, err := (&chartValues{files: []string{"-"}}).objects(strings.NewReader("agent:\n\treplicas: 2\n")); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -98,7 +99,7 @@ func (v *chartValues) objects(stdin io.Reader) ([]chart.Object, error) {
 			return nil, err
 		}
 		if err := values.Load(content); err != nil {
-			return nil, fmt.Errorf("%s: %w", file, err)
+			return nil, cmp.Or(manifests.SyntaxError(file, content), fmt.Errorf("%s: %w", file, err))
 		}
 	}
 	for _, assignments := range v.set {

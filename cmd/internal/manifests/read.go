@@ -106,6 +106,18 @@ func ReadSettings(stdin io.Reader, path string) ([]byte, error) {
 	return content, nil
 }
 
+// SyntaxError returns the line and the cause of a mistake in YAML that another parser has refused, or nil.
+func SyntaxError(path string, content []byte) error {
+	text, problem := decodeText(content)
+	if problem == nil {
+		_, problem = parseText(text)
+	}
+	if problem != nil {
+		return problem.in(displayName(path))
+	}
+	return nil
+}
+
 // Parse returns the objects in one file's content, with Lists flattened.
 func Parse(file string, content []byte) ([]Document, error) {
 	text, problem := decodeText(content)
