@@ -170,7 +170,10 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 		return nil, err
 	}
 	list := &unstructured.UnstructuredList{}
-	metadata, err := readList(bytes.NewReader(body), ref, func(obj *unstructured.Unstructured) { list.Items = append(list.Items, *obj) })
+	metadata, err := readList(bytes.NewReader(body), ref, func(obj *unstructured.Unstructured) error {
+		list.Items = append(list.Items, *obj)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}

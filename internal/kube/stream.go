@@ -77,33 +77,48 @@ func asObject(decoded any) (*unstructured.Unstructured, error) {
 	return obj, nil
 }
 
-// Visit is List, but hands over each object as it arrives. After an error, those
-// are not all that there are.
-func (c *Client) Visit(ctx context.Context, ref Ref, options metav1.ListOptions, visit func(*unstructured.Unstructured)) (metav1.ListMeta, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+// Page is one reply to a list, without its items.
+type Page struct {
+	metav1.ListMeta
+	Bytes int64
+}
+
+type streamedKey struct{}
+
+// IsStreamed reports whether the reply to a request is read piece by piece, and never held whole.
+func IsStreamed(request *http.Request) bool {
+	return IsWatch(request) || request.Context().Value(streamedKey{}) != nil
+}
+
+// Visit is List, but hands over each object as it arrives, until visit fails. After an error,
+// those are not all that there are.
+func (c *Client) Visit(ctx context.Context, ref Ref, options metav1.ListOptions, visit func(*unstructured.Unstructured) error) (Page, error) {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, streamedKey{}, true), listTimeout)
 	defer cancel()
 	request, err := c.collection(ref, options)
 	if err != nil {
-		return metav1.ListMeta{}, err
+		return Page{}, err
 	}
 	body, err := request.Stream(ctx)
 	if err != nil {
-		return metav1.ListMeta{}, err
+		return Page{}, err
 	}
 	defer body.Close()
 	return readList(body, ref, visit)
 }
 
-func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured)) (metav1.ListMeta, error) {
+func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) error) (Page, error) {
 	decoder, list := jsonstream.NewDecoder(body), &unstructured.Unstructured{Object: fields.Map{}}
 	// The items of a built-in kind have no kind of their own. Servers send the list's first.
 	var untyped []*unstructured.Unstructured
-	deliver := func(obj *unstructured.Unstructured) {
+	var visitErr error
+	deliver := func(obj *unstructured.Unstructured) error {
 		if obj.GetKind() == "" {
 			obj.SetAPIVersion(list.GetAPIVersion())
 			obj.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
 		}
-		visit(obj)
+		visitErr = visit(obj)
+		return visitErr
 	}
 	readItem := func() error {
 		item, err := decoder.Value()
@@ -113,10 +128,12 @@ func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured)) (
 			return err
 		case !ok:
 			return errors.New("an item is no object")
-		case obj.GetKind() == "" && (list.GetKind() == "" || list.GetAPIVersion() == ""):
-			untyped = append(untyped, obj)
+		case obj.GetKind() != "" || list.GetKind() != "" && list.GetAPIVersion() != "":
+			return deliver(obj)
+		case decoder.BytesRead() > jsonstream.MaxValue:
+			return errors.New("its kind does not precede its items")
 		default:
-			deliver(obj)
+			untyped = append(untyped, obj)
 		}
 		return nil
 	}
@@ -129,16 +146,21 @@ func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured)) (
 		list.Object[key], err = decoder.Value()
 		return err
 	})
+	if visitErr != nil {
+		return Page{}, visitErr
+	}
 	if kind := list.GetKind(); err == nil && (list.GetResourceVersion() == "" || kind == "" || !hasItems && !strings.HasSuffix(kind, "List")) {
 		err = errors.New("it lacks a list's kind or resourceVersion")
 	}
 	if err != nil {
-		return metav1.ListMeta{}, fmt.Errorf("the reply to listing %s is not a list: %w", ref.Resource.GroupResource(), err)
+		return Page{}, fmt.Errorf("the reply to listing %s is not a list: %w", ref.Resource.GroupResource(), err)
 	}
 	for _, obj := range untyped {
-		deliver(obj)
+		if err := deliver(obj); err != nil {
+			return Page{}, err
+		}
 	}
-	return metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()}, nil
+	return Page{metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()}, decoder.BytesRead()}, nil
 }
 
 // Stream is an open watch. It has no goroutine of its own.

@@ -103,6 +103,11 @@ type WorkspaceBindingSpec struct {
 	// +optional
 	MassDeletion MassDeletionLimits `json:"massDeletion,omitzero"`
 
+	// Budget limits what the agent keeps in memory for this binding. Past it, the
+	// binding takes no more objects, and deletes none.
+	// +optional
+	Budget Budget `json:"budget,omitzero"`
+
 	// Variables are values for the variables plugin. They win over those of
 	// VariablesFrom, which win over the target's.
 	// +kubebuilder:validation:MaxProperties=256

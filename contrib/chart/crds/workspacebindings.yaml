@@ -66,6 +66,29 @@ spec:
           spec:
             description: Spec says which workspace is served, and how.
             properties:
+              budget:
+                description: |-
+                  Budget limits what the agent keeps in memory for this binding. Past it, the
+                  binding takes no more objects, and deletes none.
+                properties:
+                  bytes:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Bytes limits the cached objects of both sides. Unset
+                      means 128Mi.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be at least 1Mi
+                      rule: quantity(string(self)).compareTo(quantity('1Mi')) >= 0
+                  objects:
+                    description: Objects limits the originals and mirrors. Unset means
+                      100000.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
               gateway:
                 description: |-
                   Gateway turns on the tunnel through which the tenant reaches the logs of its

@@ -27,6 +27,7 @@ const (
 	RunLost        = "RunLost"
 	Contested      = "Contested"
 	Failed         = "SyncFailed"
+	OverBudget     = "OverBudget"
 )
 
 // The reasons of Events that tell of something done, and not of a problem that lasts.
@@ -39,7 +40,7 @@ const (
 
 // Reasons lists those of problems.
 func Reasons() []string {
-	return []string{Waiting, InvalidOrder, Refused, Rejected, StatusRejected, NameTaken, Unavailable, RunLost, Contested, Failed}
+	return []string{Waiting, InvalidOrder, Refused, Rejected, StatusRejected, NameTaken, Unavailable, RunLost, Contested, Failed, OverBudget}
 }
 
 // Ref addresses the one Event that there is for an original, target and reason.

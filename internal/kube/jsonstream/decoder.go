@@ -22,6 +22,16 @@ const (
 	maxDepth    = 10000
 )
 
+// MaxValue bounds the memory for one value, counted as its text and itemBytes for each of its
+// parts. That is more than any object takes which fits the 1.5 MiB that a server stores.
+const (
+	MaxValue  = 32 << 20
+	itemBytes = 32
+)
+
+// ErrTooLarge is for a value past MaxValue.
+var ErrTooLarge = errors.New("an object is larger than any that an API server stores")
+
 // Decoder reads a row of values.
 type Decoder struct {
 	source io.Reader
@@ -30,7 +40,12 @@ type Decoder struct {
 	unread []byte
 	err    error // the source's
 	depth  int
+	// read counts the source's bytes, and spent what counts for MaxValue since the outermost Value began.
+	read, spent int64
 }
+
+// BytesRead returns the number of bytes that the source has given.
+func (d *Decoder) BytesRead() int64 { return d.read }
 
 // NewDecoder makes a decoder for a stream.
 func NewDecoder(source io.Reader) *Decoder { return &Decoder{source: source} }
@@ -47,6 +62,9 @@ func Decode(document []byte) (any, error) {
 
 // fill adds to what is unread, and reports whether there was more.
 func (d *Decoder) fill() bool {
+	if d.spent > MaxValue {
+		d.err = ErrTooLarge
+	}
 	for d.err == nil {
 		have := len(d.unread)
 		switch size := len(d.buffer); {
@@ -62,6 +80,7 @@ func (d *Decoder) fill() bool {
 		}
 		var n int
 		n, d.err = d.source.Read(d.unread[have:cap(d.unread)])
+		d.read, d.spent = d.read+int64(n), d.spent+int64(n)
 		if d.unread = d.unread[:have+n]; n > 0 {
 			return true
 		}
@@ -114,19 +133,27 @@ func (d *Decoder) cutShort() error {
 
 // Value reads a value.
 func (d *Decoder) Value() (any, error) {
+	d.spent = 0
+	return d.value()
+}
+
+func (d *Decoder) value() (any, error) {
+	if d.spent += itemBytes; d.spent > MaxValue {
+		return nil, ErrTooLarge
+	}
 	switch d.next() {
 	case '"':
 		return d.text()
 	case '{':
 		object := map[string]any{}
 		return object, d.Object(func(key string) (err error) {
-			object[key], err = d.Value()
+			object[key], err = d.value()
 			return err
 		})
 	case '[':
 		list := []any{}
 		err := d.Array(func() error {
-			item, err := d.Value()
+			item, err := d.value()
 			list = append(list, item)
 			return err
 		})

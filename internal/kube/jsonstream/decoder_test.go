@@ -93,3 +93,25 @@ func BenchmarkConfigMap(b *testing.B) {
 		}
 	})
 }
+
+func TestOneValueIsBoundedAndAStreamIsNot(t *testing.T) {
+	const stored = 1536 << 10
+	for name, row := range map[string]struct {
+		text string
+		want error
+	}{
+		"the densest that is stored": {"[" + strings.Repeat("0,", stored/2) + "0]", nil},
+		"more parts":                 {"[" + strings.Repeat("0,", MaxValue/itemBytes) + "0]", ErrTooLarge},
+		"a longer string":            {`"` + strings.Repeat("x", 2*MaxValue) + `"`, ErrTooLarge},
+		"many values":                {strings.Repeat(`"`+strings.Repeat("x", stored)+`"`, MaxValue/stored+1), nil},
+	} {
+		decoder := NewDecoder(strings.NewReader(row.text))
+		var err error
+		for err == nil && decoder.More() == nil {
+			_, err = decoder.Value()
+		}
+		if !errors.Is(err, row.want) {
+			t.Errorf("%s: got %v, want %v", name, err, row.want)
+		}
+	}
+}

@@ -62,6 +62,8 @@ type Kind struct {
 	// Prepare turns a duplicate of original into a body that a cluster accepts,
 	// mostly by removing what the workspace assigned.
 	Prepare func(body fields.Map, original *unstructured.Unstructured) error
+	// Payload names the maps of data that only ever travel down, and that may be large.
+	Payload []string
 	// NeedsOwners is set if Prepare reads the original's managedFields.
 	NeedsOwners bool
 	// Keep carries over to body what an update may not take from the copy.
@@ -133,12 +135,14 @@ var table = map[string]Kind{
 	"configmaps": {
 		Local:    func(_, name string) bool { return name == "kube-root-ca.crt" },
 		Reserved: func(name string) bool { return name == naming.RootCA },
+		Payload:  []string{"data", "binaryData"},
 
 		Mirroring: MirroredIfAllowed, Show: showing("immutable"),
 	},
 	"secrets": {
 		Prepare:  prepareSecret,
 		Reserved: func(name string) bool { return strings.HasPrefix(name, naming.TokenSecretPrefix) },
+		Payload:  []string{"data"},
 
 		Mirroring: MirroredIfAllowed, Show: showing("immutable"), Hidden: isAccountSecret,
 	},

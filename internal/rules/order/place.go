@@ -29,6 +29,11 @@ const (
 	argoCDWave   = "argocd.argoproj.io/sync-wave"
 )
 
+// Reads reports whether an annotation has a say in an object's place.
+func Reads(annotation string) bool {
+	return slices.Contains([]string{marks.DependsOn, marks.Wave, marks.WaveGroup, kptDependsOn, argoCDWave}, annotation)
+}
+
 // maxReferences bounds the reads that the release of one original costs.
 const maxReferences = 64
 

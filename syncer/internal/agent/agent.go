@@ -19,6 +19,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
@@ -66,7 +67,7 @@ type Agent struct {
 
 // New makes an agent. It sends nothing yet.
 func New(config Config) *Agent {
-	return &Agent{config: config, cluster: cluster.New(config.Cluster), bindings: informer.New(informer.Source{
+	return &Agent{config: config, cluster: cluster.New(config.Cluster, budget.ProcessPool()), bindings: informer.New(informer.Source{
 		Client: config.Cluster, Side: "cluster", Ref: kube.Ref{Resource: v1alpha1.WorkspaceBindings}, LabelSelector: config.BindingSelector,
 	})}
 }
@@ -134,6 +135,8 @@ func respecified(event informer.Event) bool {
 // serveBinding keeps a runner going for a binding's present wiring, until ctx ends.
 func (a *Agent) serveBinding(ctx context.Context, name string) {
 	ctx = traffic.ForBinding(ctx, name)
+	memory, leave := a.cluster.Serve(name)
+	defer leave()
 	changed := wake.New()
 	defer a.bindings.Subscribe(informer.Handler{Object: func(event informer.Event) {
 		if event.Object().GetName() == name && respecified(event) {
@@ -151,7 +154,10 @@ func (a *Agent) serveBinding(ctx context.Context, name string) {
 		binding, err := kube.As[v1alpha1.WorkspaceBinding](obj)
 		if err != nil {
 			a.config.Log.Error("cannot read a binding", "binding", name, "cause", err)
-		} else if next := wiringOf(binding); next != current {
+			continue
+		}
+		memory.SetLimits(binding.Spec.Budget)
+		if next := wiringOf(binding); next != current {
 			stop()
 			runnerCtx, cancel := context.WithCancel(ctx)
 			var running sync.WaitGroup

@@ -14,6 +14,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/workspaces/apiimport"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
 	"github.com/wsync-dev/wsync/syncer/internal/update"
 )
@@ -22,6 +23,9 @@ import (
 type Cluster struct {
 	Client  *kube.Client
 	Catalog *apiimport.Catalog
+
+	pool    *budget.Pool
+	budgets sync.Map // the *budget.Budget of each binding that is served, by its name
 
 	mu     sync.Mutex
 	shared map[sourceKey]*shared
@@ -42,26 +46,66 @@ type shared struct {
 }
 
 // New makes a view. It watches nothing yet.
-func New(client *kube.Client) *Cluster {
-	return &Cluster{Client: client, Catalog: apiimport.NewCatalog(client), shared: map[sourceKey]*shared{}}
+func New(client *kube.Client, pool *budget.Pool) *Cluster {
+	return &Cluster{Client: client, Catalog: apiimport.NewCatalog(client), pool: pool, shared: map[sourceKey]*shared{}}
 }
 
-// Made watches the objects of a resource that any binding made. Others' objects
-// are filtered out by the server, so they cost no memory.
+// Serve has a binding's objects cached, at the cost of the budget that it returns, until stop is called.
+func (c *Cluster) Serve(binding string) (b *budget.Budget, stop func()) {
+	b, leave := c.pool.Join()
+	c.budgets.Store(binding, b)
+	return b, func() {
+		c.budgets.Delete(binding)
+		leave()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, s := range c.shared {
+			s.informer.Forget(binding)
+		}
+	}
+}
+
+// Budget returns that of a binding, or nil unless that is served.
+func (c *Cluster) Budget(binding string) *budget.Budget {
+	stored, _ := c.budgets.Load(binding)
+	b, _ := stored.(*budget.Budget)
+	return b
+}
+
+// Made watches the objects of a resource that the served bindings made, and all mapped namespaces.
+// What no binding made is filtered out by the server.
 func (c *Cluster) Made(resource schema.GroupVersionResource) (cache *informer.Informer, release func()) {
-	return c.Watch(informer.Source{
-		Ref: kube.Ref{Resource: resource}, LabelSelector: marks.Binding, Trim: update.KeepOwnFields, Custom: !kinds.BuiltIn(resource.GroupResource()),
-		Pack: resource != kube.Namespaces, // those are few, and are read for every object
-	})
+	name := resource.GroupResource()
+	source := informer.Source{Ref: kube.Ref{Resource: resource}, LabelSelector: marks.Binding, Trim: update.KeepOwnFields, Custom: !kinds.BuiltIn(name)}
+	if resource == kube.Namespaces {
+		return c.Watch(source) // they tell whose the unmarked objects are, and are read too often to be packed
+	}
+	isCopy := func(obj *unstructured.Unstructured) bool {
+		return marks.IsCopy(obj, name, marks.Label(obj, marks.Binding))
+	}
+	source.Pack, source.Budgets = true, c.Budget
+	source.Trim = func(obj *unstructured.Unstructured) {
+		if update.KeepOwnFields(obj); isCopy(obj) {
+			update.DropPayload(kinds.For(name), obj)
+		}
+	}
+	source.Need = func(obj *unstructured.Unstructured) informer.Need {
+		if update.Applied(obj) || isCopy(obj) {
+			return informer.Whole
+		}
+		return informer.WholeIfRoom // it has only inherited the label
+	}
+	return c.Watch(source)
 }
 
-// Unmarked watches the rest of a resource's objects in mapped namespaces. No selector
-// can say that, so those in other namespaces are dropped as they arrive.
+// Unmarked watches the rest of a resource's objects in the served bindings' namespaces. No
+// selector can say that, so those in other namespaces are dropped as they arrive.
 func (c *Cluster) Unmarked(resource schema.GroupVersionResource) (cache *informer.Informer, release func()) {
 	mapped, releaseMapped := c.Made(kube.Namespaces)
 	cache, releaseCache := c.Watch(informer.Source{
 		Ref: kube.Ref{Resource: resource}, LabelSelector: "!" + marks.Binding, Custom: !kinds.BuiltIn(resource.GroupResource()),
 		Within: mapped, Pack: true, Trim: func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) },
+		Budgets: c.Budget, Need: func(*unstructured.Unstructured) informer.Need { return informer.WholeIfRoom },
 	})
 	return cache, func() {
 		releaseCache()

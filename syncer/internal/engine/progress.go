@@ -1,11 +1,15 @@
 package engine
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/workspaces/guards"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/tokens"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
@@ -26,11 +30,14 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	}
 	started := e.started.Load() // before the counts are read: another caller may find the first pass done after that
 	done := e.namespaces.Idle() && e.placer.Idle() && !e.surveyor.FirstProofUnderWay() && e.optionalSettled()
-	progress := &report.Progress{}
+	progress, overBudget := &report.Progress{}, ""
 	for _, r := range running {
 		status := v1alpha1.ResourceStatus{Name: r.Name.String(), Version: r.Cluster.Resource.Version}
 		if err := r.Err(); err != nil {
 			status.Error = report.Shorten(err.Error())
+			if errors.Is(err, budget.ErrExceeded) {
+				overBudget = err.Error()
+			}
 		} else {
 			done = done && r.queued.Load() && r.copies.Idle()
 		}
@@ -42,10 +49,16 @@ func (e *Engine) Progress() (*report.Progress, *report.Problem) {
 	} else if !started {
 		return nil, nil
 	}
+	if overBudget = cmp.Or(overBudget, progress.OverBudget); overBudget != "" {
+		return progress, &report.Problem{Reason: events.OverBudget, Message: overBudget}
+	}
 	return progress, nil
 }
 
 func (e *Engine) obstacle() *report.Problem {
+	if err := e.view.Err(); errors.Is(err, budget.ErrExceeded) {
+		return &report.Problem{Reason: events.OverBudget, Message: err.Error()}
+	}
 	for _, check := range []struct {
 		reason string
 		err    error
@@ -71,6 +84,7 @@ func (e *Engine) rightsProblem() *report.Problem {
 // sample reads the engine's state for a scrape of the metrics.
 func (e *Engine) sample() metrics.Sample {
 	sample := metrics.Sample{Depths: map[string]int{kinds.Namespaces.String(): e.namespaces.Depth(), kinds.Secrets.String(): e.tokens.Depth()}}
+	sample.Cached, sample.Budget = e.view.Budget().Usage()
 	for _, r := range e.running() {
 		sample.Depths[r.Name.String()] += r.copies.Depth() + r.mirrors.Depth()
 	}

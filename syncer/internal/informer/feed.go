@@ -16,13 +16,16 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 )
 
 // This file does the work of client-go's reflector, which has three goroutines for
 // each watch and decodes all pages of a list before it stores any.
 
 const (
-	pageSize = 500
+	// A server holds a whole page in memory, and has a minute to send it. So pages after the first aim at pageBytes.
+	firstPage, smallestPage, largestPage = 100, 10, 500
+	pageBytes                            = 16 << 20
 	// A watch is asked to last between one and two times watchTime.
 	watchTime = 5 * time.Minute
 	// The pauses after failures are shorter than client-go's, as a tenant waits for
@@ -30,12 +33,15 @@ const (
 	firstRetry = 200 * time.Millisecond
 	lastRetry  = 6 * time.Second
 	calmTime   = time.Minute
+	// overBudgetRetry is longer, as each try reads as much as the budget holds.
+	overBudgetRetry = 30 * time.Second
 )
 
 // Run fills the cache and keeps it current until ctx ends. Failures are reported
 // through Health.
 func (i *Informer) Run(ctx context.Context) {
 	i.scheduler.Yield("start", i.name)
+	defer i.closeAccounts()
 	if i.source.Within == nil {
 		i.feed(ctx)
 	}
@@ -76,6 +82,9 @@ func (b *backoff) next(scheduler *schedule.Scheduler, cause error) time.Duration
 		b.pauses = wait.Backoff{Duration: firstRetry, Factor: 2, Cap: lastRetry, Steps: math.MaxInt}
 	}
 	b.failedAt = time.Now()
+	if errors.Is(cause, budget.ErrExceeded) {
+		return overBudgetRetry
+	}
 	pause := b.pauses.Step()
 	asked, _ := apierrors.SuggestsClientDelay(cause)
 	return max(pause+scheduler.Jitter(pause/2), min(time.Duration(asked)*time.Second, watchTime))
@@ -91,21 +100,27 @@ func (i *Informer) options() metav1.ListOptions {
 
 // list replaces the cache, and returns the version of what is in it now.
 func (i *Informer) list(ctx context.Context) (string, error) {
+	version, err := i.listPages(ctx, firstPage)
+	if errors.Is(err, errPagesExpired) {
+		version, err = i.listPages(ctx, 0) // they may well take too long again
+	}
+	return version, err
+}
+
+var errPagesExpired = errors.New("the pages of a list took too long")
+
+// listPages takes a limit of zero for a list in one piece.
+func (i *Informer) listPages(ctx context.Context, limit int64) (string, error) {
 	// No resourceVersion: never a lagging replica's cache, whose answer could roll copies back.
-	options := i.options()
-	options.Limit = pageSize
-	listed := table{}
-	for {
-		page, err := i.source.Client.Visit(ctx, i.source.Ref, options, func(obj *unstructured.Unstructured) {
-			namespace, name := obj.GetNamespace(), obj.GetName()
-			listed.set(namespace, name, i.reuse(namespace, name, i.entryOf(obj)))
-		})
+	options, listed := i.options(), i.beginListing()
+	defer listed.refund()
+	for options.Limit = limit; ; {
+		page, err := i.source.Client.Visit(ctx, i.source.Ref, options, func(obj *unstructured.Unstructured) error { return i.add(listed, obj) })
 		switch {
 		case apierrors.IsResourceExpired(err) && options.Continue != "":
-			// The pages took too long, and may do so again.
-			options, listed = i.options(), table{}
+			return "", errPagesExpired
 		case err == nil && page.Continue != "":
-			options.Continue = page.Continue
+			options.Continue, options.Limit = page.Continue, min(max(options.Limit*pageBytes/page.Bytes, smallestPage), largestPage)
 		default:
 			if err := i.vouch(ctx, err); err != nil {
 				return "", err
@@ -122,6 +137,8 @@ var errEndedEarly = errors.New("the watch has ended early")
 // version from which to go on, or "" if that takes a list.
 func (i *Informer) watch(ctx context.Context, version string) (string, error) {
 	begun, timeout := time.Now(), (watchTime + i.scheduler.Jitter(watchTime)).Truncate(time.Second)
+	ctx, end := i.untilLacking(ctx)
+	defer end()
 	// The server should end the watch; the deadline is for one that has stalled.
 	ctx, cancel := context.WithTimeout(ctx, timeout+kube.RequestTimeout)
 	defer cancel()
@@ -143,6 +160,8 @@ func (i *Informer) watch(ctx context.Context, version string) (string, error) {
 	i.setErr(nil)
 	reached, err := i.follow(stream, version)
 	switch lasted := time.Since(begun); {
+	case errors.Is(err, budget.ErrExceeded):
+		return "", i.vouch(ctx, err)
 	case i.source.Custom && lasted < timeout, reached == version && lasted < time.Second:
 		return "", errors.Join(errEndedEarly, err)
 	case apierrors.IsTooManyRequests(err):
@@ -170,7 +189,9 @@ func (i *Informer) follow(stream *kube.Stream, version string) (string, error) {
 		version = obj.GetResourceVersion()
 		switch change {
 		case watch.Added, watch.Modified:
-			i.update(obj)
+			if err := i.update(obj); err != nil {
+				return version, err
+			}
 		case watch.Deleted:
 			i.remove(obj)
 		}
@@ -182,7 +203,9 @@ func (i *Informer) vouch(ctx context.Context, err error) error {
 	if err == nil && i.source.Vouch != nil {
 		err = i.source.Vouch(ctx)
 	}
-	if err != nil && !errors.Is(err, context.Canceled) {
+	if errors.Is(err, budget.ErrExceeded) {
+		i.setErr(err)
+	} else if err != nil && !errors.Is(err, context.Canceled) {
 		i.setErr(i.source.Client.Explain(i.source.Side, err))
 	}
 	return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/program/schedule"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 )
 
 // Source says what an informer caches. The functions are optional.
@@ -42,6 +43,12 @@ type Source struct {
 	// Pack is for a cache that may grow large. It takes far less memory, but each
 	// read makes the object anew.
 	Pack bool
+	// Need says how much of an object to keep. Without it, that is Whole.
+	Need func(*unstructured.Unstructured) Need
+	// Budget is set for a cache of one binding's. Once not even stand-ins fit, the cache fails until they do.
+	Budget *budget.Budget
+	// Budgets is set for a cache that bindings share. The objects of one for which it returns nil are dropped as they arrive.
+	Budgets func(binding string) *budget.Budget
 	// Witness is told of each deletion that a watch delivered, before the cache is.
 	Witness func(*unstructured.Unstructured)
 }
@@ -80,7 +87,7 @@ type Handler struct {
 	Health func()
 	// Listing is called before it is told of a list, and what that returns afterwards.
 	Listing func() (done func())
-	// Primed is called once, when it has been told of all that a list had.
+	// Primed is called once, when it has been told of all that a list had, with nothing of Binding's left out.
 	Primed func()
 	// Binding, if set, limits Object to what is, or just was, labelled as that binding's.
 	Binding string
@@ -97,7 +104,10 @@ type Informer struct {
 	mu       sync.RWMutex
 	objects  table
 	health   Health
-	handlers []*Handler // replaced, never edited, so it can be read after unlocking
+	handlers []*subscription // replaced, never edited, so it can be read after unlocking
+	// accounts go by binding, or by "" for Source.Budget.
+	accounts map[string]*budget.Account
+	endWatch context.CancelFunc
 }
 
 // New makes an informer that is empty until it runs.
@@ -105,7 +115,7 @@ func New(source Source) *Informer {
 	if source.MetadataOnly {
 		source.Client = source.Client.Metadata
 	}
-	i := &Informer{source: source, objects: table{}}
+	i := &Informer{source: source, accounts: map[string]*budget.Account{}}
 	if source.Client != nil && source.Client.Scheduler != nil {
 		i.scheduler, i.name = source.Client.Scheduler, strings.TrimSpace(source.Side+" "+source.Ref.String()+source.LabelSelector)
 	}
@@ -125,7 +135,7 @@ func (i *Informer) setErr(err error) {
 	}
 }
 
-func notifyHealth(handlers []*Handler) {
+func notifyHealth(handlers []*subscription) {
 	for _, handler := range handlers {
 		if handler.Health != nil {
 			handler.Health()

@@ -1,150 +1,18 @@
 package informer
 
 import (
-	"iter"
-	"reflect"
 	"slices"
 	"time"
-	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/wsync-dev/wsync/internal/program/schedule"
-	"github.com/wsync-dev/wsync/syncer/internal/packed"
 )
 
-// entry is a cached object, in one of two forms. The zero value is none.
-type entry struct {
-	obj    *unstructured.Unstructured
-	packed packed.Object
-	// binding is the one that it counts as of, or "".
-	binding unique.Handle[string]
-}
+// This file changes the cache, and tells the handlers.
 
-// entryOf trims obj, and returns what to store of it, if anything.
-func (i *Informer) entryOf(obj *unstructured.Unstructured) entry {
-	owner, keep := i.owner(obj)
-	if !keep {
-		return entry{}
-	}
-	if i.source.Trim != nil {
-		i.source.Trim(obj)
-	}
-	binding := unique.Make(owner)
-	if i.source.Pack {
-		return entry{packed: packed.Pack(obj.Object), binding: binding}
-	}
-	return entry{obj: obj, binding: binding}
-}
-
-func (e entry) object() *unstructured.Unstructured {
-	if e.packed == "" {
-		return e.obj
-	}
-	return &unstructured.Unstructured{Object: e.packed.Unpack()}
-}
-
-// of reports whether there is an object, and it is the binding's. "" means anybody's.
-func (e entry) of(binding string) bool {
-	return e != entry{} && (binding == "" || e.binding.Value() == binding)
-}
-
-// table has entries by namespace, then name.
-type table map[string]map[string]entry
-
-// set stores an entry, or removes the name if that is zero.
-func (t table) set(namespace, name string, e entry) {
-	if e == (entry{}) {
-		if delete(t[namespace], name); len(t[namespace]) == 0 {
-			delete(t, namespace)
-		}
-		return
-	}
-	if t[namespace] == nil {
-		t[namespace] = map[string]entry{}
-	}
-	t[namespace][name] = e
-}
-
-func (i *Informer) entry(namespace, name string) entry {
-	i.scheduler.Yield("read", i.name)
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	return i.objects[namespace][name]
-}
-
-func (i *Informer) entriesIn(namespace string) []entry {
-	i.scheduler.Yield("read", i.name)
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	all := make([]entry, 0, len(i.objects[namespace]))
-	for _, e := range schedule.Range(i.scheduler, i.objects[namespace]) {
-		all = append(all, e)
-	}
-	return all
-}
-
-func (i *Informer) entriesOf(binding string) []entry {
-	i.scheduler.Yield("read", i.name)
-	i.mu.RLock()
-	defer i.mu.RUnlock()
-	var all []entry
-	for _, entries := range schedule.Range(i.scheduler, i.objects) {
-		for _, e := range schedule.Range(i.scheduler, entries) {
-			if e.of(binding) {
-				all = append(all, e)
-			}
-		}
-	}
-	return all
-}
-
-// Get returns an object, or nil.
-func (i *Informer) Get(namespace, name string) *unstructured.Unstructured {
-	return i.entry(namespace, name).object()
-}
-
-// Has reports whether there is such an object.
-func (i *Informer) Has(namespace, name string) bool { return i.entry(namespace, name) != entry{} }
-
-// In returns the objects in a namespace.
-func (i *Informer) In(namespace string) []*unstructured.Unstructured {
-	return objects(i.entriesIn(namespace))
-}
-
-// All returns every object.
-func (i *Informer) All() []*unstructured.Unstructured { return objects(i.entriesOf("")) }
-
-func objects(entries []entry) []*unstructured.Unstructured {
-	all := make([]*unstructured.Unstructured, len(entries))
-	for index, e := range entries {
-		all[index] = e.object()
-	}
-	return all
-}
-
-// MetadataIn is In for those who read only metadata other than managedFields. It
-// is far cheaper on a packed cache.
-func (i *Informer) MetadataIn(namespace string) iter.Seq[*unstructured.Unstructured] {
-	return metadata(i.entriesIn(namespace))
-}
-
-// MetadataOf is the like for All, limited to what a binding made unless that is "".
-func (i *Informer) MetadataOf(binding string) iter.Seq[*unstructured.Unstructured] {
-	return metadata(i.entriesOf(binding))
-}
-
-func metadata(entries []entry) iter.Seq[*unstructured.Unstructured] {
-	return func(yield func(*unstructured.Unstructured) bool) {
-		for _, e := range entries {
-			if e.obj == nil {
-				e.obj = &unstructured.Unstructured{Object: e.packed.Metadata()}
-			}
-			if !yield(e.obj) {
-				return
-			}
-		}
-	}
+// subscription is a handler, and whether it has been primed. Informer.mu guards that.
+type subscription struct {
+	Handler
+	primed bool
 }
 
 // Subscribe tells handler of what is cached now, as backlog, and of every later
@@ -152,8 +20,11 @@ func metadata(entries []entry) iter.Seq[*unstructured.Unstructured] {
 func (i *Informer) Subscribe(handler Handler) (cancel func()) {
 	i.scheduler.Yield("subscribe", i.name)
 	i.mu.Lock()
-	i.handlers = append(slices.Clone(i.handlers), &handler)
-	listed := i.health.Listed()
+	s := &subscription{Handler: handler, primed: i.health.Listed() && !i.objects.lacking[handler.Binding]}
+	primed := s.primed
+	if i.handlers = append(slices.Clone(i.handlers), s); i.lacksBinding() && i.endWatch != nil {
+		i.endWatch()
+	}
 	i.mu.Unlock()
 	if handler.Object != nil {
 		for _, e := range i.entriesOf(handler.Binding) {
@@ -161,20 +32,20 @@ func (i *Informer) Subscribe(handler Handler) (cancel func()) {
 			handler.Object(Event{New: e.object(), Backlog: true})
 		}
 	}
-	if listed && handler.Primed != nil {
+	if primed && handler.Primed != nil {
 		handler.Primed()
 	}
 	return func() {
 		i.mu.Lock()
 		defer i.mu.Unlock()
-		i.handlers = slices.DeleteFunc(slices.Clone(i.handlers), func(h *Handler) bool { return h == &handler })
+		i.handlers = slices.DeleteFunc(slices.Clone(i.handlers), func(other *subscription) bool { return other == s })
 	}
 }
 
 // change is an Event that has not been unpacked.
 type change struct{ old, next entry }
 
-func (i *Informer) notify(c change, handlers []*Handler, backlog bool) {
+func (i *Informer) notify(c change, handlers []*subscription, backlog bool) {
 	var event Event
 	for _, handler := range handlers {
 		if handler.Object == nil || !c.old.of(handler.Binding) && !c.next.of(handler.Binding) {
@@ -188,13 +59,17 @@ func (i *Informer) notify(c change, handlers []*Handler, backlog bool) {
 	}
 }
 
-func (i *Informer) update(obj *unstructured.Unstructured) {
-	next := i.entryOf(obj)
+func (i *Informer) update(obj *unstructured.Unstructured) error {
+	next, err := i.entryOf(obj, nil)
+	if err != nil {
+		return err
+	}
 	old, handlers := i.swap(obj, next)
-	if next != (entry{}) {
+	if next.isWhole() {
 		next = entry{obj: obj, binding: next.binding} // it need not be unpacked
 	}
 	i.notify(change{old, next}, handlers, false)
+	return nil
 }
 
 func (i *Informer) remove(obj *unstructured.Unstructured) {
@@ -205,30 +80,33 @@ func (i *Informer) remove(obj *unstructured.Unstructured) {
 	i.notify(change{old: old}, handlers, false)
 }
 
-func (i *Informer) swap(named *unstructured.Unstructured, next entry) (old entry, handlers []*Handler) {
-	namespace, name := named.GetNamespace(), named.GetName()
+func (i *Informer) swap(named *unstructured.Unstructured, next entry) (old entry, handlers []*subscription) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	old = i.objects[namespace][name]
-	i.objects.set(namespace, name, next)
-	return old, i.handlers
+	return i.store(named.GetNamespace(), named.GetName(), next), i.handlers
 }
 
-// reuse returns the cache's entry if that is the same as a listed one, so that a
-// second list takes no memory for what has not changed.
-func (i *Informer) reuse(namespace, name string, listed entry) entry {
-	if cached := i.entry(namespace, name); cached.packed == listed.packed && reflect.DeepEqual(cached.obj, listed.obj) {
-		return cached
-	}
-	return listed
+// store needs mu. It returns the entry that was there.
+func (i *Informer) store(namespace, name string, next entry) (old entry) {
+	old = i.objects.set(namespace, name, next)
+	next.charge()
+	old.refund()
+	return old
 }
 
 // replace is called, like update and remove, by Run's goroutine alone.
-func (i *Informer) replace(listed table) {
+func (i *Informer) replace(listed *listing) {
 	i.mu.Lock()
-	before, handlers, first := i.objects, i.handlers, !i.health.Listed()
+	listed.refund()
+	changes, handlers := i.settle(&listed.table), i.handlers
 	// In the same step, so that nobody sees the gaps and not that they are new.
-	i.objects, i.health.ListedAt = listed, time.Now()
+	i.objects, i.health.ListedAt = listed.table, time.Now()
+	var primed []*subscription
+	for _, handler := range handlers {
+		if !handler.primed && !i.objects.lacking[handler.Binding] {
+			handler.primed, primed = true, append(primed, handler)
+		}
+	}
 	i.mu.Unlock()
 
 	i.scheduler.Yield("notify of a list", i.name)
@@ -237,24 +115,32 @@ func (i *Informer) replace(listed table) {
 			defer handler.Listing()()
 		}
 	}
-	for namespace, entries := range schedule.Range(i.scheduler, listed) {
-		for name, next := range schedule.Range(i.scheduler, entries) {
-			if old := before[namespace][name]; old != next {
-				i.notify(change{old, next}, handlers, true)
-			}
-		}
+	for _, c := range changes {
+		i.notify(c, handlers, true)
 	}
-	for namespace, entries := range schedule.Range(i.scheduler, before) {
-		for name, old := range schedule.Range(i.scheduler, entries) {
-			if _, kept := listed[namespace][name]; !kept {
-				i.notify(change{old: old}, handlers, true)
-			}
-		}
-	}
-	for _, handler := range handlers {
-		if first && handler.Primed != nil {
+	for _, handler := range primed {
+		if handler.Primed != nil {
 			handler.Primed()
 		}
 	}
 	notifyHealth(handlers)
+}
+
+// settle returns how a list differs from the cache, and charges the accounts for that. It needs mu.
+func (i *Informer) settle(listed *table) (changes []change) {
+	for at, next := range listed.all(i.scheduler, "") {
+		if old := i.objects.get(at.namespace, at.name); old != next {
+			changes = append(changes, change{old, next})
+		}
+	}
+	for at, old := range i.objects.all(i.scheduler, "") {
+		if listed.get(at.namespace, at.name) == (entry{}) {
+			changes = append(changes, change{old: old})
+		}
+	}
+	for _, c := range changes {
+		c.next.charge()
+		c.old.refund()
+	}
+	return changes
 }

@@ -3,15 +3,19 @@ package informer
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 func TestPrimedComesOnceAndAfterTheFirstList(t *testing.T) {
 	list := func(i *Informer) {
-		listed := table{}
+		listed := i.beginListing()
 		for _, name := range []string{"a", "b"} {
-			listed.set("ns", name, i.entryOf(&unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": name}}}))
+			metadata := map[string]any{"name": name, "resourceVersion": time.Now().String()}
+			if err := i.add(listed, &unstructured.Unstructured{Object: map[string]any{"metadata": metadata}}); err != nil {
+				t.Fatal(err)
+			}
 		}
 		i.replace(listed)
 	}

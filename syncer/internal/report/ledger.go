@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -41,6 +42,8 @@ type Problem struct {
 	Passing bool
 	// Held is set if it waits for `wsync release`.
 	Held bool
+	// Unnamed keeps the object out of the lists and counts.
+	Unnamed bool
 }
 
 // Ledger has the state of each object of one binding.
@@ -80,6 +83,16 @@ func (l *Ledger) settle(key Key, synced bool) {
 		l.synced[key] = struct{}{}
 	}
 	l.changed()
+}
+
+// Recovered ends an object's problem, if that has the reason.
+func (l *Ledger) Recovered(key Key, reason string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.problems[key]; t != nil && t.Reason == reason {
+		delete(l.problems, key)
+		l.changed()
+	}
 }
 
 // ForgetResource forgets all objects of a resource.
@@ -144,6 +157,8 @@ type Summary struct {
 	Failing, Held []v1alpha1.ObjectProblem
 	// Undecided is the number of problems that are still hidden.
 	Undecided int
+	// OverBudget is the message of a problem with that reason, if any.
+	OverBudget string
 }
 
 // Summary counts all objects and lists the first few that have problems.
@@ -153,9 +168,13 @@ func (l *Ledger) Summary() Summary {
 	s.Counts.Synced = int32(len(l.synced))
 	for key, t := range l.problems {
 		listed := v1alpha1.ObjectProblem{Resource: key.Resource.String(), Namespace: key.Namespace, Name: key.Name, Reason: t.Reason, Message: t.Message}
+		if t.visible && t.Reason == events.OverBudget {
+			s.OverBudget = max(s.OverBudget, t.Message)
+		}
 		switch {
 		case !t.visible:
 			s.Undecided++
+		case t.Unnamed:
 		case t.Held:
 			s.Held = append(s.Held, listed)
 		default:

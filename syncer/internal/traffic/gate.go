@@ -25,6 +25,7 @@ type Gate struct {
 	pacer *pacer
 	// throttled is told the binding of each request that got a 429.
 	throttled func(binding string)
+	replies   replies
 
 	mu     sync.Mutex
 	pauses map[*Queue]time.Time // when each ends
@@ -64,11 +65,15 @@ func (g gated) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	defer g.slots.release(slot)
 	response, err := g.next.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusTooManyRequests {
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusTooManyRequests {
 		g.throttled(caller.binding)
 		g.pause(caller.queue, response.Header.Get("Retry-After"))
 	}
-	return response, err
+	g.replies.limit(request, response, caller.binding)
+	return response, nil
 }
 
 // enter waits out any pause without holding a slot, and returns with one.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
@@ -19,6 +20,19 @@ import (
 func KeepOwnFields(obj *unstructured.Unstructured) {
 	fields.DeleteItems(fields.Object(obj.Object, "metadata"), "managedFields", func(entry fields.Map) bool { return !isOurs(entry) })
 }
+
+// DropPayload trims a copy for the cache. Of its payload only the keys stay, which are all that drift is read from.
+func DropPayload(kind kinds.Kind, obj *unstructured.Unstructured) {
+	for _, field := range kind.Payload {
+		entries := fields.Object(obj.Object, field)
+		for key := range entries {
+			entries[key] = ""
+		}
+	}
+}
+
+// Applied reports whether the agent has applied obj.
+func Applied(obj *unstructured.Unstructured) bool { return ownedFields(obj) != nil }
 
 func isOurs(entry fields.Map) bool {
 	return fields.String(entry, "manager") == marks.FieldManager && fields.String(entry, "operation") == "Apply"

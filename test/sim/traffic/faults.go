@@ -3,6 +3,7 @@ package traffic
 import (
 	"time"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/network"
@@ -18,9 +19,10 @@ const (
 	failures   = "failing requests"
 	stall      = "stall"
 	compaction = "compaction"
+	overBudget = "a small budget"
 )
 
-var faults = []weighted{{crash, 5}, {crashWest, 1}, {outage, 3}, {failures, 6}, {stall, 2}, {compaction, 2}}
+var faults = []weighted{{crash, 5}, {crashWest, 1}, {outage, 3}, {failures, 6}, {stall, 2}, {compaction, 2}, {overBudget, 1}}
 
 func (t *traffic) drawSide() (history.Side, *apiserver.Server) {
 	if t.Rand.IntN(2) == 0 {
@@ -51,6 +53,10 @@ func (t *traffic) underFault(do func()) {
 		do()
 		return
 	}
+	if kind == overBudget {
+		t.underSmallBudget(do)
+		return
+	}
 	side, server := t.drawSide()
 	fault := network.Fault{Effect: t.drawFailure(), Watches: true, Hits: func(r apiserver.Request) bool { return world.SideOf(r) == side }}
 	switch onSide := fault.Hits; kind {
@@ -72,6 +78,16 @@ func (t *traffic) underFault(do func()) {
 		server.Compact()
 	}
 	t.linger()
+}
+
+// underSmallBudget calls do while most of East's objects are cached as stand-ins.
+func (t *traffic) underSmallBudget(do func()) {
+	defer t.Fault(history.Agent, overBudget)()
+	t.East.Configure(fields.Map{"budget": fields.Map{"objects": int64(1 + t.Rand.IntN(12))}})
+	t.Advance(scheduler.Between(t.Rand, 10*time.Millisecond, 2*time.Second))
+	do()
+	t.linger()
+	t.East.Configure(fields.Map{"budget": nil})
 }
 
 // whileDown calls do while East's agent is dead. The next one may find a list or discovery late.

@@ -105,14 +105,19 @@ func (s *stopwatch) elapsed(value string) time.Duration {
 func New(config Config, resource *view.Resource) *Reconciler {
 	r := &Reconciler{config: config, resource: resource}
 	r.Runner = reconcile.NewRunner(config.Env, reconcile.Config[report.Key]{
-		Workers: workers, ReportKey: func(key report.Key) report.Key { return key }, Reconcile: r.reconcile, Routed: true, Timed: true,
+		Workers: workers, ReportKey: func(key report.Key) report.Key { return key }, Reconcile: r.reconcile, Routed: true, Timed: true, Size: resource.Size,
 	})
 	return r
 }
 
 func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key report.Key) (reconcile.Result, error) {
 	pair, err := p.Pair(r.resource, key)
-	if err != nil {
+	switch {
+	case p.LetGo(pair): // its stand-in will do to find that there is nothing to do
+	case err != nil && pair.Original != nil:
+		p.Subject = pair.Original
+		return reconcile.Pending, err
+	case err != nil:
 		return r.explainUnknown(p, err)
 	}
 	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key)}

@@ -63,6 +63,11 @@ func applyDigest(body, current *unstructured.Unstructured) string {
 
 // apply writes the copy once what it needs is there, and reports whether that changed anything.
 func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, scaling update.Scaling) (changed bool, err error) {
+	if o.Copy == nil {
+		if err := o.pass.RoomForCopy(); err != nil {
+			return false, err
+		}
+	}
 	startsRun := o.Copy == nil && o.Resource.Kind.Run != nil
 	if startsRun {
 		if err := o.mayStart(ctx); err != nil {

@@ -10,11 +10,15 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/syncer/internal/partial"
 	"github.com/wsync-dev/wsync/transformations"
 )
 
 // render returns the copy as the binding's plugins make it.
 func (pl *Planner) render(in planInput) (render.Result, error) {
+	if partial.Is(in.Original) {
+		return render.Result{}, reconcile.Waiting("the whole of its original")
+	}
 	if err := leaveToController(in); err != nil {
 		return render.Result{}, err
 	}

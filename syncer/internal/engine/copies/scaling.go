@@ -8,6 +8,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/partial"
 	"github.com/wsync-dev/wsync/syncer/internal/update"
 )
 
@@ -32,7 +33,8 @@ func (pl *Planner) IndexOriginal(res *view.Resource, event informer.Event, hasCo
 	}
 	generation := event.New.GetGeneration()
 	span := policySpan{generation, generation}
-	if before := pl.policySpanOf(event.New); edited && before.to >= generation-1 && templates.SamePolicy(event.Old.Object, event.New.Object) {
+	if before := pl.policySpanOf(event.New); edited && before.to >= generation-1 &&
+		!partial.Is(event.Old) && !partial.Is(event.New) && templates.SamePolicy(event.Old.Object, event.New.Object) {
 		span.from = before.from
 	}
 	pl.policySpans.Store(event.New.GetUID(), span)

@@ -16,6 +16,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/apis"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
@@ -67,7 +68,8 @@ func (r *Rig) start(resources []string) {
 	}
 	renderer, err := render.New(binding, r.Workspace.client.Host)
 	must(r.T, err)
-	shared := cluster.New(r.Cluster.client)
+	shared := cluster.New(r.Cluster.client, budget.ProcessPool())
+	shared.Serve(Binding)
 	r.Env = &reconcile.Env{
 		Binding: binding, Renderer: renderer, Mapper: renderer.Mapper(""), Workspace: r.Workspace.client, Cluster: shared.Client, ClusterAPIs: shared,
 		Monitor: heartbeat.NewMonitor(heartbeat.Config{

@@ -84,7 +84,11 @@ func (r *EventRelay) step(ctx context.Context, p *reconcile.Pass, key report.Key
 	if err != nil {
 		return reconcile.Pending, err
 	}
-	cached, last := cache.Get(key.ClusterNamespace, key.Name), r.sent.Get(key)
+	cached, err := cache.Whole(key.ClusterNamespace, key.Name)
+	if err != nil {
+		return reconcile.Pending, err
+	}
+	last := r.sent.Get(key)
 	if cached == nil {
 		r.sent.Set(key, sentEvent{})
 		return reconcile.Gone, nil

@@ -69,7 +69,7 @@ type memo struct {
 func New(config Config, resource *view.Resource) *Reconciler {
 	r := &Reconciler{config: config, resource: resource}
 	r.Runner = reconcile.NewRunner(config.Env, reconcile.Config[report.Key]{
-		Workers: workers, ReportKey: reportKey, Reconcile: r.reconcile, Routed: true, Urgent: true, Timed: true,
+		Workers: workers, ReportKey: reportKey, Reconcile: r.reconcile, Routed: true, Urgent: true, Timed: true, Size: resource.Size,
 	})
 	return r
 }

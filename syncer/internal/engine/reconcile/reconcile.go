@@ -3,6 +3,7 @@
 //
 //   - when anything changes that the pass has read;
 //   - after an error, with a growing delay, but for a [view.UnknownError], which waits in silence;
+//   - after it has loaded an object that the pass found cached as a stand-in;
 //   - after a write, so that a lost watch event strands nothing;
 //   - when the pass has asked for that, by [Pass.After] or [Pass.Retry].
 package reconcile
@@ -47,6 +48,8 @@ type Config[K comparable] struct {
 	Routed bool
 	// Urgent has keys that a subscription wakes go ahead of the backlog.
 	Urgent bool
+	// Size is optional. It returns the bytes of a key's objects, of which only so many are worked on at once.
+	Size func(K) int64
 	// Timed has passes count in the metrics of duration and latency.
 	Timed bool
 }
@@ -94,6 +97,9 @@ func (r *Runner[K]) Enqueue(key K, backlog bool) {
 }
 
 func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
+	if r.config.Size != nil {
+		defer r.env.view.Budget().Work(ctx, r.config.Size(key))()
+	}
 	last := r.kept.Set(key, kept{})
 	if last.subscriber != nil {
 		last.subscriber.Cancel()
@@ -108,6 +114,7 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 			r.env.Metrics.Synced(r.Age(key))
 		}
 	}
+	err = p.load(ctx, err)
 	if p.wrote {
 		p.After(lookAgain)
 	}

@@ -22,6 +22,7 @@ func (v *View) watchWorkspace(source informer.Source) *cache {
 	if source.Trim == nil {
 		source.Trim = dropManagedFields
 	}
+	source.Budget = v.budget
 	c := &cache{}
 	c.informer, c.run = v.config.Workspace.Watch(source)
 	return c

@@ -14,7 +14,9 @@ import (
 	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/partial"
 )
 
 // network has the caches of kube.AddressHolders. They run from their first read on, as few bindings need them.
@@ -101,12 +103,16 @@ func (r *Reader) PodsIn(clusterNamespace string) ([]*unstructured.Unstructured, 
 	if err != nil {
 		return nil, err
 	}
-	if !res.Mirrored {
-		return copies.In(clusterNamespace), nil
+	pods := copies.In(clusterNamespace)
+	if res.Mirrored {
+		sources, err := r.Sources(res)
+		if err != nil {
+			return nil, err
+		}
+		pods = append(pods, sources.In(clusterNamespace)...)
 	}
-	sources, err := r.Sources(res)
-	if err != nil {
-		return nil, err
+	if slices.ContainsFunc(pods, partial.Is) {
+		return nil, &UnknownError{Cause: budget.ErrExceeded}
 	}
-	return slices.Concat(copies.In(clusterNamespace), sources.In(clusterNamespace)), nil
+	return pods, nil
 }

@@ -114,7 +114,7 @@ func (p Pair) Paired() bool {
 	return p.Original != nil && p.Copy != nil && (p.CopiedUID() == p.Original.GetUID() || p.CopiedUID() == "")
 }
 
-// Pair reads a key's two sides.
+// Pair reads a key's two sides. If the original is a stand-in, it returns them along with the error.
 func (r *Reader) Pair(res *Resource, key report.Key) (Pair, error) {
 	pair := Pair{Resource: res, Key: key}
 	inWorkspace, copies, err := r.BothSides(res)
@@ -126,7 +126,7 @@ func (r *Reader) Pair(res *Resource, key report.Key) (Pair, error) {
 	if !r.Stray(key) {
 		pair.Original = res.AsOriginal(inWorkspace.Get(key.Namespace, key.Name))
 	}
-	return pair, nil
+	return pair, inWorkspace.unlessWhole(pair.Original)
 }
 
 // AsCopy returns obj, which is from the cluster, or nil unless it is the key's copy.
@@ -143,14 +143,17 @@ func (r *Reader) InCluster(res *Resource, key report.Key) (*unstructured.Unstruc
 	if err != nil {
 		return nil, err
 	}
-	if obj := copies.Get(key.ClusterNamespace, key.Name); obj != nil || !res.Mirrored {
-		return obj, nil
+	obj, err := copies.Whole(key.ClusterNamespace, key.Name)
+	if obj == nil && res.Mirrored {
+		var sources Objects
+		if sources, err = r.Sources(res); err == nil {
+			obj, err = sources.Whole(key.ClusterNamespace, key.Name)
+		}
 	}
-	sources, err := r.Sources(res)
 	if err != nil {
 		return nil, err
 	}
-	return sources.Get(key.ClusterNamespace, key.Name), nil
+	return obj, nil
 }
 
 // MirrorNames returns the names that this target's mirror of a source may have, the preferred one first.
@@ -171,6 +174,9 @@ func (r *Reader) Mirrors(res *Resource, key report.Key) ([]*unstructured.Unstruc
 	var mirrors []*unstructured.Unstructured
 	for _, name := range r.MirrorNames(key.Name) {
 		if obj := inWorkspace.Get(key.Namespace, name); marks.MirrorTarget(obj) == r.view.binding.Spec.SyncTarget && render.SourceName(obj) == key.Name {
+			if err := inWorkspace.unlessWhole(obj); err != nil {
+				return nil, err
+			}
 			mirrors = append(mirrors, obj)
 		}
 	}

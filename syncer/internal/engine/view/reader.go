@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/syncer/internal/partial"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
@@ -94,7 +95,7 @@ func (r *Reader) get(c *cache, namespace, name string, routed bool) *unstructure
 	at := subscription{&c.feed, topic{namespace, name}}
 	subscribed := !routed && r.subscribe(at.feed, at.topic)
 	if answer, repeated := r.answers[at]; repeated {
-		if subscribed && kube.VersionOf(c.informer.Get(namespace, name)) != kube.VersionOf(answer) {
+		if subscribed && differs(c.informer.Get(namespace, name), answer) {
 			r.subscriber.wake(false) // it changed between the first read and this subscription
 		}
 		return answer
@@ -105,6 +106,10 @@ func (r *Reader) get(c *cache, namespace, name string, routed bool) *unstructure
 	answer := c.informer.Get(namespace, name)
 	r.answers[at] = answer
 	return answer
+}
+
+func differs(a, b *unstructured.Unstructured) bool {
+	return kube.VersionOf(a) != kube.VersionOf(b) || partial.Is(a) != partial.Is(b)
 }
 
 // Objects is a cache that is synced. Lists subscribe to their whole namespace, and do not repeat.
@@ -121,7 +126,7 @@ func (o Objects) Routed() Objects {
 	return o
 }
 
-// Get returns an object, or nil.
+// Get returns an object, or nil. Like the lists below, it may give a stand-in, which has only metadata: see Whole.
 func (o Objects) Get(namespace, name string) *unstructured.Unstructured {
 	key := o.reader.routed
 	own := o.own && name == key.Name && (namespace == key.Namespace || namespace == key.ClusterNamespace)

@@ -45,9 +45,8 @@ func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
 			Witness: func(obj *unstructured.Unstructured) { v.witness(res, obj) },
 		}
-		if res.Kind.NeedsOwners {
-			source.Trim = func(*unstructured.Unstructured) {}
-		}
+		source.Trim = res.trim
+		source.Need = func(obj *unstructured.Unstructured) informer.Need { return v.needOf(res, obj) }
 		res.originals = v.watchWorkspace(source)
 	}
 	if served.Unusable == nil {

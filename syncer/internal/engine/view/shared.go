@@ -14,6 +14,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/partial"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
@@ -23,14 +24,14 @@ import (
 func (v *View) makeSharedCaches() {
 	c := v.config.Cluster
 	v.targets = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: v1alpha1.SyncTargets}})
-	v.copyStatuses = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: v1alpha1.CopyStatuses}})
+	v.copyStatuses = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: v1alpha1.CopyStatuses}, Pack: true})
 	v.namespaces = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: kube.Namespaces}, Witness: v.namespaceDeletions.note})
-	v.accounts = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: kube.ServiceAccounts}})
+	v.accounts = v.watchWorkspace(informer.Source{Ref: kube.Ref{Resource: kube.ServiceAccounts}, Pack: true})
 	v.mapped, v.secrets, v.configMaps = borrow(c.Made(kube.Namespaces)), borrow(c.Made(kube.Secrets)), borrow(c.Made(kube.ConfigMaps))
 	v.autoscalers, v.admittedPods, v.events = borrow(c.Autoscalers()), &cache{}, &cache{}
 	if v.config.Webhook {
 		v.admittedPods = borrow(c.Watch(informer.Source{
-			Client: c.Client.Metadata, Ref: kube.Ref{Resource: kube.Pods}, LabelSelector: marks.NeedsTokens, Trim: dropManagedFields,
+			Client: c.Client.Metadata, Ref: kube.Ref{Resource: kube.Pods}, LabelSelector: marks.NeedsTokens, Trim: keepTokens,
 		}))
 	}
 	if ptr.Deref(v.binding.Spec.Mirrors.Events, true) {
@@ -47,6 +48,13 @@ func (v *View) makeSharedCaches() {
 			v.variableSources[ref] = borrow(c.Watch(source))
 		}
 	}
+}
+
+// keepTokens trims a pod of any binding's, whose cache no budget limits.
+func keepTokens(pod *unstructured.Unstructured) {
+	tokens := marks.Annotation(pod, marks.Tokens)
+	pod.Object = partial.Of(pod, 0).Object
+	pod.SetAnnotations(map[string]string{marks.Tokens: tokens})
 }
 
 func (v *View) sharedCaches() []*cache {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,11 +14,16 @@ type UnknownError struct {
 	Resource schema.GroupResource
 	// Cause is why the resource is failing. It is nil if the answer is merely still to come.
 	Cause error
+	// Load is set if an object is cached as a stand-in. It reads the whole, if the budget has room.
+	Load func(context.Context) error
 }
 
 func (e *UnknownError) Error() string {
 	if e.Cause != nil {
 		return e.Cause.Error()
+	}
+	if e.Load != nil {
+		return "not loaded yet"
 	}
 	return "not listed yet"
 }

@@ -2,6 +2,7 @@
 // see it only through a [Reader], which keeps four rules:
 //
 //  1. Unknown is an error. A cache can be read only once it is synced, so nil always means absent.
+//     To read the whole of an object that is cached as a stand-in is an error too, until that is loaded.
 //  2. Reads repeat. A pass has one table of resources, one set of targets, and one answer for each name.
 //  3. A read subscribes the pass's key before it reads, so a later change runs the key again.
 //     A key's own objects and namespace reach it through [Routes] instead, which costs no memory.
@@ -21,6 +22,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -74,6 +76,7 @@ type Routes interface {
 type View struct {
 	config    Config
 	binding   *v1alpha1.WorkspaceBinding
+	budget    *budget.Budget
 	createdAt time.Time
 
 	// The shared caches, without which no pass begins: three of the workspace, then the cluster's.
@@ -115,6 +118,7 @@ type state struct {
 // New makes a view, which must be started: only that releases its share of the cluster's informers.
 func New(config Config) *View {
 	v := &View{config: config, binding: config.Renderer.Binding, createdAt: time.Now(), contested: make(chan struct{})}
+	v.budget = config.Cluster.Budget(v.binding.Name)
 	v.noteContested = sync.OnceFunc(func() { close(v.contested) })
 	v.state.Store(&state{synced: map[*cache]bool{}, resources: map[schema.GroupResource]*Resource{}})
 	v.makeSharedCaches()
@@ -158,6 +162,9 @@ func (v *View) Err() error {
 func (v *View) Target() *unstructured.Unstructured {
 	return v.targets.informer.Get("", v.binding.Spec.SyncTarget)
 }
+
+// Budget returns the binding's.
+func (v *View) Budget() *budget.Budget { return v.budget }
 
 // Age returns the time since the view was made.
 func (v *View) Age() time.Duration { return time.Since(v.createdAt) }

@@ -1,0 +1,89 @@
+package budget
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+func join(pool *Pool, bytes int64) *Budget {
+	b, _ := pool.Join()
+	b.SetLimits(v1alpha1.Budget{Bytes: resource.NewQuantity(bytes, resource.BinarySI), Objects: new(int32(100))})
+	return b
+}
+
+func TestWhatFits(t *testing.T) {
+	for _, row := range []struct {
+		name    string
+		large   bool // the larger cache asks
+		used    Usage
+		more    Usage
+		purpose Purpose
+		says    string // of a refusal
+	}{
+		{"up to the limit", true, Usage{900, 99}, Usage{100, 1}, NewObject, ""},
+		{"a byte more", true, Usage{900, 0}, Usage{101, 0}, NewObject, "(1k, mostly taken by configmaps)"},
+		{"an object more", true, Usage{100, 100}, Usage{1, 1}, NewObject, "spec.budget.objects"},
+		{"another resource goes on", false, Usage{1000, 100}, Usage{250, 1}, NewObject, ""},
+		{"but not for ever", false, Usage{1000, 0}, Usage{251, 0}, NewObject, "mostly taken by configmaps"},
+		{"what is synced may grow", true, Usage{1000, 100}, Usage{250, 0}, Growth, ""},
+		{"and may always shrink", true, Usage{9000, 900}, Usage{-1, 0}, Growth, ""},
+		{"stand-ins go furthest", true, Usage{1700, 900}, Usage{50, 0}, Metadata, ""},
+		{"and have an end too", true, Usage{1700, 0}, Usage{51, 0}, Metadata, "spec.budget.bytes"},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			b := join(NewPool(1<<20), 1000)
+			asking, large := b.Open("secrets"), b.Open("configmaps")
+			if large.Add(row.used); row.large {
+				asking = large
+			}
+			err := asking.Fits(row.more, row.purpose)
+			if (err == nil) != (row.says == "") || err != nil && (!errors.Is(err, ErrExceeded) || !strings.Contains(err.Error(), row.says)) {
+				t.Errorf("got %v, want %q", err, row.says)
+			}
+		})
+	}
+}
+
+func TestAFullPoolRefusesOnlyThoseAboveTheirShare(t *testing.T) {
+	pool := NewPool(1000)
+	greedy, modest := join(pool, 5000).Open("configmaps"), join(pool, 5000).Open("configmaps")
+	if err := greedy.Fits(Usage{Bytes: 1000}, NewObject); err != nil {
+		t.Fatalf("with room in the pool: %v", err)
+	}
+	greedy.Add(Usage{Bytes: 1000})
+	if err := greedy.Fits(Usage{Bytes: 1}, NewObject); err == nil || !strings.Contains(err.Error(), "more memory") {
+		t.Errorf("above its share: %v", err)
+	}
+	if err := modest.Fits(Usage{Bytes: 500}, NewObject); err != nil {
+		t.Errorf("within its share: %v", err)
+	}
+	greedy.Close()
+	greedy.Add(Usage{Bytes: 1000})
+	if err := modest.Fits(Usage{Bytes: 1000}, NewObject); err != nil {
+		t.Errorf("once the other has gone: %v", err)
+	}
+}
+
+func TestOnlyLargeObjectsWaitForEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, started := join(NewPool(0), 0), make(chan int64, 2)
+		done := b.Work(t.Context(), 2*bytesInFlight)
+		for _, size := range []int64{largeObject, largeObject - 1} {
+			go func() {
+				defer b.Work(t.Context(), size)()
+				started <- size
+			}()
+		}
+		if synctest.Wait(); len(started) != 1 || <-started == largeObject {
+			t.Error("a large object did not wait, or a small one did")
+		}
+		done()
+		<-started
+	})
+}

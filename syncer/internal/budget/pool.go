@@ -1,0 +1,36 @@
+package budget
+
+import (
+	"runtime/debug"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
+)
+
+// Pool is the memory that the budgets of one process share, as those may add up to more
+// than there is. While it is full, only the bindings that have less than an equal share get more.
+type Pool struct {
+	limit          int64
+	used, bindings atomic.Int64
+}
+
+// NewPool makes a pool of so many bytes.
+func NewPool(limit int64) *Pool { return &Pool{limit: limit} }
+
+// ProcessPool makes a pool of half of GOMEMLIMIT. The rest is for work in flight, and for garbage.
+func ProcessPool() *Pool { return NewPool(debug.SetMemoryLimit(-1) / 2) }
+
+// Join returns a budget with the default limits, which has a share until leave is called.
+func (p *Pool) Join() (b *Budget, leave func()) {
+	b = &Budget{pool: p, work: semaphore.NewWeighted(bytesInFlight)}
+	b.SetLimits(v1alpha1.Budget{})
+	p.bindings.Add(1)
+	return b, func() { p.bindings.Add(-1) }
+}
+
+// share returns one binding's, and whether the pool lacks room for more bytes.
+func (p *Pool) share(more int64) (share int64, short bool) {
+	return p.limit / max(p.bindings.Load(), 1), p.used.Load()+more > p.limit
+}

@@ -1,0 +1,87 @@
+package informer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
+)
+
+// This file keeps a cache to the bindings that the agent serves, and to their budgets.
+
+// accountOf returns the account for a binding's objects, and whether those are cached. l is nil for a watch's event.
+func (i *Informer) accountOf(binding string, l *listing) (account *budget.Account, keep bool) {
+	// Under the lock, so that a binding which subscribes just now learns of what it has missed.
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	of := i.source.Budget
+	switch {
+	case of != nil:
+		binding = ""
+	case i.source.Budgets == nil:
+		return nil, true
+	default:
+		of = i.source.Budgets(binding)
+	}
+	if of == nil {
+		if l == nil {
+			i.objects.noteLacking(binding)
+		} else {
+			l.noteLacking(binding)
+		}
+		return nil, false
+	}
+	if !i.accounts[binding].Of(of) {
+		i.closeAccount(binding)
+		i.accounts[binding] = of.Open(i.source.Ref.Resource.GroupResource().String())
+	}
+	return i.accounts[binding], true
+}
+
+// closeAccount needs mu.
+func (i *Informer) closeAccount(binding string) {
+	if account := i.accounts[binding]; account != nil {
+		account.Close()
+		delete(i.accounts, binding)
+	}
+}
+
+func (i *Informer) closeAccounts() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	for binding := range i.accounts {
+		i.closeAccount(binding)
+	}
+}
+
+// Forget drops the objects of a binding for which Source.Budgets no longer has a budget.
+func (i *Informer) Forget(binding string) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.accounts[binding] == nil {
+		return
+	}
+	i.closeAccount(binding)
+	for at := range i.objects.all(nil, binding) {
+		i.objects.set(at.namespace, at.name, entry{})
+		i.objects.noteLacking(binding)
+	}
+}
+
+// lacksBinding reports whether only a list can prime a handler. It needs mu.
+func (i *Informer) lacksBinding() bool {
+	return len(i.objects.lacking) > 0 && slices.ContainsFunc(i.handlers, func(handler *subscription) bool {
+		return !handler.primed && i.objects.lacking[handler.Binding] && i.source.Budgets(handler.Binding) != nil
+	})
+}
+
+// untilLacking returns a context for a watch, which ends once a list is needed for a binding.
+func (i *Informer) untilLacking(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, end := context.WithCancel(ctx)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.endWatch = end; i.lacksBinding() {
+		end()
+	}
+	return ctx, end
+}

@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/test/faults/history"
+	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/world"
+	"github.com/wsync-dev/wsync/test/testbed/audit"
+	"github.com/wsync-dev/wsync/test/testbed/expect"
+)
+
+var (
+	// Ten of these are more than smallBudget.
+	largeValue  = strings.Repeat("x", 110<<10)
+	smallBudget = fields.Map{"budget": fields.Map{"bytes": "1Mi"}}
+	overBudget  = expect.Reason("Ready", "OverBudget")
+)
+
+func (s script) flood(namespace string, count int, manifest func() fields.Map) (keys []apiserver.Key) {
+	for i := range count {
+		keys = append(keys, world.In(namespace, apiserver.ConfigMaps, fmt.Sprintf("flood-%02d", i)))
+		s.Apply(keys[i], manifest())
+	}
+	return keys
+}
+
+func large() fields.Map { return world.ConfigMap(largeValue) }
+
+func TestABindingOverItsBudgetStopsTakingMoreAndRecovers(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(smallBudget)
+		s.Apply(settings, world.ConfigMap("first"))
+		s.cluster.await(settings)
+		expectNoDeletion := s.watchWrites(func(e audit.Event) bool { return e.Verb == "delete" })
+		flood := s.flood(world.Main, 14, large)
+		last := flood[len(flood)-1]
+		s.awaitBinding(overBudget, expect.Says("Ready", "1Mi, mostly taken by configmaps"))
+		s.workspace.await(s.East.Target(), overBudget)
+		s.awaitWarning(last, "OverBudget", "spec.budget.bytes")
+
+		// What is synced stays in step, and other resources go on.
+		s.Apply(settings, world.ConfigMap("second"))
+		s.Apply(app, world.Deployment("app", 1, "app"))
+		s.cluster.await(settings, hasValue("second"))
+		s.workspace.await(app, expect.Is(".status.readyReplicas", "1"))
+
+		// Now the flood comes first in the list, and leaves out one that has a copy.
+		s.WhileDown(func() { s.Apply(settings, large()) })
+		s.awaitWarning(settings, "OverBudget", "")
+		s.pause()
+		s.cluster.get(settings, hasValue("second"))
+		s.cluster.absent(last)
+		expectNoDeletion()
+
+		for _, key := range flood[:8] {
+			s.Delete(key)
+		}
+		s.cluster.await(last, hasValue(largeValue))
+		s.cluster.await(settings, hasValue(largeValue))
+		s.cluster.awaitGone(flood[0])
+		s.awaitBinding(expect.Condition("Ready", "True"), holding(0), expect.Condition("Synced", "True"))
+	})
+}
+
+func TestAWorkloadWaitsForAnOriginalThatIsOverBudget(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(smallBudget)
+		flood := s.flood(world.Main, 12, large)
+		s.awaitBinding(overBudget)
+		job := world.Job("succeed")
+		fields.Set(job, []any{fields.Map{"name": "flood", "configMap": fields.Map{"name": flood[11].Name}}}, "spec", "template", "spec", "volumes")
+		s.Apply(migrate, job)
+		s.awaitWarning(migrate, "Waiting", flood[11].Name)
+		s.cluster.absent(migrate)
+		s.configure(fields.Map{"budget": nil})
+		s.workspace.await(migrate, isComplete)
+	})
+}
+
+func TestWhatIsNotSelectedTakesNoBudget(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(smallBudget)
+		other := namespaceNamed("other")
+		s.Apply(other, fields.Map{})
+		s.pause()
+		flood := s.flood(other.Name, 20, large)
+		s.Apply(settings, large())
+		s.cluster.await(settings, hasValue(largeValue))
+		s.pause()
+		s.awaitBinding(expect.Condition("Ready", "True"))
+
+		for _, key := range flood[1:] {
+			s.Delete(key)
+		}
+		s.workspace.patch(other, fields.Map{"metadata": fields.Map{"labels": fields.Map{s.East.Name: "selects"}}})
+		s.cluster.await(flood[0], hasValue(largeValue))
+	})
+}
+
+// Marks stay in a stand-in, so these fill the budget until the cache stops.
+func TestACacheStopsWhenNotEvenStandInsFit(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(smallBudget)
+		s.Apply(settings, world.ConfigMap("first"))
+		s.cluster.await(settings)
+		flood := s.flood(world.Main, 20, func() fields.Map {
+			return world.WithMetadata(world.ConfigMap(""), fields.Map{"annotations": fields.Map{history.Mark + "ballast": largeValue}})
+		})
+		stopped := []expect.Expectation{overBudget, expect.Has(".status.resources[*].error", "over its budget")}
+		s.awaitBinding(stopped...)
+		s.WhileDown(func() {})
+		s.pause()
+		s.awaitBinding(stopped...)
+		s.cluster.get(settings)
+
+		for _, key := range flood {
+			s.Delete(key)
+		}
+		s.Apply(settings, world.ConfigMap("second"))
+		s.cluster.await(settings, hasValue("second"))
+		s.awaitBinding(expect.Condition("Ready", "True"))
+	})
+}
+
+func TestSourcesCountAgainstTheBudget(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(smallBudget)
+		deployment := world.Deployment("app", 14, "app")
+		fields.Set(deployment, largeValue, "spec", "template", "metadata", "annotations", "ballast")
+		s.Apply(app, deployment)
+		s.awaitBinding(overBudget, expect.Says("Ready", "mostly taken by pods"))
+		s.cluster.until("all pods", func() bool { return len(s.East.Admin.List(apiserver.Pods, s.East.Mapped(world.Main))) == 14 })
+		s.workspace.patch(app, fields.Map{"spec": fields.Map{"replicas": int64(1)}})
+		s.workspace.until("one mirror", func() bool {
+			return len(s.East.Admin.List(apiserver.Pods, s.East.Mapped(world.Main))) == 1 && len(s.Tenant.List(apiserver.Pods, world.Main)) == 1
+		})
+		s.awaitBinding(expect.Condition("Ready", "True"))
+	})
+}
