@@ -14,10 +14,10 @@ func TestAFloodStopsAtTheBudget(t *testing.T) {
 	const flood, budget = 40, 16 << 20
 	metrics, value := reserveAddress(t), strings.Repeat("x", 900<<10)
 	tn := newTenant(t, setup{agentArgs: []string{"--metrics-bind-address", metrics}})
-	tn.configure(`{"budget": {"bytes": "16Mi"}}`)
-	configMaps := tn.w.Client.CoreV1().ConfigMaps(tn.w.namespace)
+	tn.configure("budget: {bytes: 16Mi}")
+	client := tn.w.Client.CoreV1().ConfigMaps(tn.w.namespace)
 	many(t, flood, func(name string) error {
-		_, err := configMaps.Create(t.Context(), &corev1.ConfigMap{
+		_, err := client.Create(t.Context(), &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"test": "many"}}, Data: map[string]string{"value": value},
 		}, metav1.CreateOptions{})
 		return err
@@ -30,7 +30,7 @@ func TestAFloodStopsAtTheBudget(t *testing.T) {
 		tn.whileDown(func() {})
 		tn.awaitFirstReport()
 	}
-	tn.configure(`{"budget": null}`)
-	tn.c.awaitCount(configMapsResource, "test=many", flood)
+	tn.configure("budget: null")
+	tn.c.awaitCount(configMaps, "test=many", flood)
 	tn.awaitReady()
 }
