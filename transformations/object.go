@@ -40,7 +40,7 @@ type Object struct {
 	Namespaces Namespaces
 	// Network has the cluster's addresses. It is nil if Maker is set.
 	Network Network
-	// Applied is the copy that the cluster has now, read-only, or nil.
+	// Applied is the copy that the cluster has now, read-only, or nil. That of a ConfigMap or Secret may lack its values.
 	Applied *unstructured.Unstructured
 
 	tokens   []Token
