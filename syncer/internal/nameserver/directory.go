@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
@@ -18,6 +19,20 @@ type directory struct {
 	// originals has every namespace of the cluster, with a zero value if it is not mapped.
 	originals map[string]original
 	mapped    map[original]string
+}
+
+// keepMarks drops from an object's metadata what the server does not read, and a tenant can make large.
+func keepMarks(obj *unstructured.Unstructured) {
+	obj.SetManagedFields(nil)
+	for field, keys := range map[string][]string{"labels": {marks.Binding, marks.Held}, "annotations": {marks.Namespace}} {
+		kept := fields.Map{} // a map that has shrunk keeps its memory
+		for _, key := range keys {
+			if value := fields.Get(obj.Object, "metadata", field, key); value != nil {
+				kept[key] = value
+			}
+		}
+		fields.Set(obj.Object, kept, "metadata", field)
+	}
 }
 
 func newDirectory(namespaces []*unstructured.Unstructured) *directory {

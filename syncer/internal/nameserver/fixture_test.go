@@ -26,6 +26,7 @@ func namespace(name, binding, inWorkspace string, age time.Duration) *unstructur
 		obj.SetLabels(map[string]string{marks.Binding: binding})
 		obj.SetAnnotations(map[string]string{marks.Namespace: inWorkspace})
 	}
+	keepMarks(obj)
 	return obj
 }
 
@@ -66,6 +67,9 @@ outside.a-shop-x~ CNAME www.example.test.
 www.example.test. A 192.0.2.1
 wiki.corp.test. A 192.0.2.2
 docs.corp.test. A 192.0.2.3
+mail.lab.test. TXT none
+mail.corp.test. A 192.0.2.4
+lame.corp.test. TXT none
 1.0.1.10.in-addr.arpa. PTR db-0.db.a-data-x~
 2.0.96.10.in-addr.arpa. PTR prom.monitoring~
 1.2.96.10.in-addr.arpa. PTR web.b-shop-x~
@@ -117,7 +121,7 @@ func (z zone) ServeDNS(w dns.ResponseWriter, request *dns.Msg) {
 	if reply.Answer, exists = z.find(request.Question[0].Name, request.Question[0].Qtype); !exists {
 		reply.Rcode = dns.RcodeNameError
 	}
-	if slices.Contains([]string{"docs.lab.test.", "lame.lab.test."}, request.Question[0].Name) {
+	if slices.Contains([]string{"docs.lab.test.", "lame.lab.test.", "lost.lab.test."}, request.Question[0].Name) {
 		reply.Rcode = dns.RcodeServerFailure
 	}
 	for _, record := range reply.Answer {

@@ -42,6 +42,12 @@ func (l *lookup) answer(ctx context.Context, name string, qtype uint16) (*dns.Ms
 	if _, inNamespace := split(name, l.domain); !searching || inNamespace {
 		return reply, nil
 	}
+	return l.search(ctx, name, short, qtype, reply)
+}
+
+// search tries short in the node's domains as glibc does. It goes on past an empty answer and
+// past a failure, and tells of them, in that order, only if no later domain has a record.
+func (l *lookup) search(ctx context.Context, name, short string, qtype uint16, reply *dns.Msg) (*dns.Msg, error) {
 	for _, domain := range l.searches {
 		target := short + domain
 		if !fits(target) {
@@ -51,18 +57,21 @@ func (l *lookup) answer(ctx context.Context, name string, qtype uint16) (*dns.Ms
 		if err != nil {
 			return nil, err
 		}
-		if found.Rcode == dns.RcodeServerFailure {
-			reply = found // unless a later domain has the name
-		}
-		if found.Rcode == dns.RcodeNameError || found.Rcode == dns.RcodeServerFailure {
-			continue
-		}
-		if len(found.Answer) > 0 {
+		switch {
+		case found.Rcode == dns.RcodeNameError:
+		case found.Rcode == dns.RcodeServerFailure:
+			if reply.Rcode == dns.RcodeNameError {
+				reply = found
+			}
+		case found.Rcode != dns.RcodeSuccess:
+			return found, nil
+		case len(found.Answer) == 0:
+			reply = l.deny(dns.RcodeSuccess, l.domain)
+		default:
 			alias := &dns.CNAME{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeCNAME, Class: dns.ClassINET, Ttl: searchTTL}, Target: target}
-			found.Answer = slices.Insert(found.Answer, 0, dns.RR(alias))
+			found.Answer, found.AuthenticatedData = slices.Insert(found.Answer, 0, dns.RR(alias)), false
+			return found, nil
 		}
-		found.AuthenticatedData = false
-		return found, nil
 	}
 	return reply, nil
 }
@@ -72,14 +81,14 @@ func (l *lookup) resolve(ctx context.Context, name string, qtype uint16) (*dns.M
 	if !inNamespace {
 		reply, err := l.ask(ctx, name, qtype)
 		if err == nil && qtype == dns.TypePTR {
-			l.translatePointers(reply)
+			reply = l.translatePointers(reply, name)
 		}
 		return reply, err
 	}
 	namespace, own := l.toCluster(l.binding, parts.namespace)
 	switch {
 	case namespace == "" || !fits(parts.in(namespace)):
-		return withCode(dns.RcodeNameError), nil
+		return l.deny(dns.RcodeNameError, l.domain), nil
 	case !own:
 		return l.ask(ctx, name, qtype)
 	}
@@ -165,7 +174,7 @@ func (l *lookup) translate(reply *dns.Msg, name string, asked namespaced, namesp
 }
 
 // translatePointers gives an address only the names by which the pod can reach it.
-func (l *lookup) translatePointers(reply *dns.Msg) {
+func (l *lookup) translatePointers(reply *dns.Msg, name string) *dns.Msg {
 	before := len(reply.Answer)
 	reply.Answer = slices.DeleteFunc(reply.Answer, func(record dns.RR) bool {
 		pointer, ok := record.(*dns.PTR)
@@ -181,6 +190,7 @@ func (l *lookup) translatePointers(reply *dns.Msg) {
 		return namespace == "" || !fits(pointer.Ptr)
 	})
 	if before > 0 && len(reply.Answer) == 0 {
-		reply.Rcode = dns.RcodeNameError
+		return l.deny(dns.RcodeNameError, l.zoneOfPointer(name))
 	}
+	return reply
 }

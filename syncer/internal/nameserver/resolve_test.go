@@ -57,7 +57,9 @@ func TestAnswers(t *testing.T) {
 		{"the root", "a", "NS .", "NXDOMAIN"},
 		{"a node's search domain", "a", "A wiki.east.test.", "wiki.east.test. wiki.corp.test., wiki.corp.test. 192.0.2.2"},
 		{"past one that fails", "a", "A docs.east.test.", "docs.east.test. docs.corp.test., docs.corp.test. 192.0.2.3"},
-		{"which may have had it", "a", "A lame.east.test.", "SERVFAIL"},
+		{"which may have had it", "a", "A lost.east.test.", "SERVFAIL"},
+		{"past one with an empty answer", "a", "A mail.east.test.", "mail.east.test. mail.corp.test., mail.corp.test. 192.0.2.4"},
+		{"an empty answer outranks a failure", "a", "A lame.east.test.", ""},
 		{"no such type there", "a", "AAAA wiki.east.test.", ""},
 		{"in none of them", "a", "A none.east.test.", "NXDOMAIN"},
 		{"one that leads back into the cluster", "a", "A vault.b-secret-x.svc.east.east.test.", "NXDOMAIN"},
@@ -79,9 +81,29 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestOwnDenialsCanBeCached(t *testing.T) {
+	_, address := openPort(t, newServer(startUpstream(t, readZone(t))), "a")
+	for query, zone := range map[string]string{
+		"A web.none~": "east.test.", "A vault.b-secret-x~": "east.test.", "A peek.shop~": "east.test.", "AAAA wiki.east.test.": "east.test.",
+		"PTR 1.2.96.10.in-addr.arpa.": "in-addr.arpa.",
+	} {
+		qtype, name, _ := strings.Cut(query, " ")
+		reply := exchange(t, "udp", address, question(name, dns.StringToType[qtype]))
+		if len(reply.Ns) != 1 || !reply.Authoritative {
+			t.Fatalf("%s: no authority in\n%s", query, reply)
+		}
+		if soa, ok := reply.Ns[0].(*dns.SOA); !ok || soa.Hdr.Name != zone || soa.Hdr.Ttl == 0 || soa.Hdr.Ttl > soa.Minttl {
+			t.Errorf("%s: want the SOA record of %s, got %s", query, zone, reply.Ns[0])
+		}
+	}
+}
+
 func TestTheNamespaceInUseWins(t *testing.T) {
 	held := namespace("held", "a", "shop", 0)
-	held.SetLabels(map[string]string{marks.Binding: "a", marks.Held: "NotEmpty"})
+	held.SetLabels(map[string]string{marks.Binding: "a", marks.Held: "NotEmpty", "tenants": "own"})
+	if keepMarks(held); len(held.GetLabels()) != 2 {
+		t.Errorf("the cache keeps the labels %v", held.GetLabels())
+	}
 	d := newDirectory([]*unstructured.Unstructured{held, namespace("in-use", "a", "shop", time.Hour), namespace("older", "a", "shop", 2*time.Hour)})
 	if got, _ := d.toCluster("a", "shop"); got != "in-use" {
 		t.Errorf("shop is %s in the cluster", got)

@@ -10,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
@@ -52,7 +50,7 @@ func (s *Server) Run(ctx context.Context) {
 	due := wake.New()
 	watch := func(source informer.Source) *informer.Informer {
 		source.Client, source.Side = s.Cluster.Metadata, "cluster"
-		source.Trim = func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) }
+		source.Trim = keepMarks
 		cache := informer.New(source)
 		cache.Subscribe(informer.Handler{Object: func(informer.Event) { due.Raise() }, Health: func() {
 			if err := cache.Health().Err; err != nil {
