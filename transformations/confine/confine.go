@@ -26,6 +26,8 @@ type config struct {
 	AllowExternalIPs            bool     `json:"allowExternalIPs"`
 	AllowSystemPriority         bool     `json:"allowSystemPriority"`
 	AllowCrossNamespaceAffinity bool     `json:"allowCrossNamespaceAffinity"`
+	// AllowBlockingBudgets is true unless the binding says otherwise.
+	AllowBlockingBudgets bool `json:"allowBlockingBudgets"`
 	// IngressHosts allows any host if it is nil, and none if it is empty.
 	IngressHosts []string `json:"ingressHosts"`
 }
@@ -39,7 +41,7 @@ type confine struct {
 // Plugin returns the plugin.
 func Plugin() transformations.Plugin {
 	return transformations.Plugin{Name: "confine", Default: true, New: func(settings transformations.Settings) (transformations.Transformer, error) {
-		c := &confine{binding: settings.Binding, sameNamespaces: settings.SameNamespaces}
+		c := &confine{config: config{AllowBlockingBudgets: true}, binding: settings.Binding, sameNamespaces: settings.SameNamespaces}
 		if err := settings.Decode(&c.config); err != nil {
 			return nil, err
 		}
@@ -62,16 +64,13 @@ func (c *confine) Transform(obj *transformations.Object) error {
 			return err
 		}
 	}
-	kind := kinds.For(obj.Resource)
-	for _, path := range [][]string{kind.ClaimTemplates, kind.RunClaims} {
-		if path == nil {
-			continue
-		}
-		if err := c.confineClaims(obj, fields.All(obj.Object, path...)); err != nil {
-			return err
-		}
+	if err := c.confineClaims(obj, ownClaimTemplates(obj)); err != nil {
+		return err
 	}
+	dropAssigned(obj)
 	switch obj.Resource {
+	case budgets:
+		return c.checkBudget(fields.Object(obj.Object, "spec"))
 	case kinds.ServiceAccounts:
 		return c.checkCloudRoles(obj.Object)
 	case kinds.Claims:

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -24,6 +25,12 @@ func toJSON(t *testing.T, text string) []byte {
 // transform returns the result as JSON, or the error's text.
 func transform(t *testing.T, config, resource, object string) string {
 	t.Helper()
+	return transformOver(t, config, resource, object, "")
+}
+
+// transformOver is for an object whose copy is in the cluster, unless applied is empty.
+func transformOver(t *testing.T, config, resource, object, applied string) string {
+	t.Helper()
 	plugin, err := Plugin().New(transformations.Settings{Binding: "team", Config: toJSON(t, config)})
 	if err != nil {
 		return "error: " + err.Error()
@@ -31,6 +38,12 @@ func transform(t *testing.T, config, resource, object string) string {
 	obj := &transformations.Object{Unstructured: &unstructured.Unstructured{}, Resource: schema.ParseGroupResource(resource), WorkspaceNamespace: "shop"}
 	if err := json.Unmarshal(toJSON(t, object), &obj.Object); err != nil {
 		t.Fatal(err)
+	}
+	if applied != "" {
+		obj.Applied = &unstructured.Unstructured{}
+		if err := json.Unmarshal(toJSON(t, applied), &obj.Applied.Object); err != nil {
+			t.Fatal(err)
+		}
 	}
 	obj.SetNamespace("team-shop-x")
 	if err := plugin.Transform(obj); err != nil {
@@ -61,6 +74,13 @@ func TestRefusedUnlessAllowed(t *testing.T) {
 		{"workflows.argoproj.io", "spec: {volumeClaimTemplates: [{spec: {volumeName: theirs}}]}", "", "allowNamedVolumes: true"},
 		{"cronworkflows.argoproj.io", "spec: {workflowSpec: {volumeClaimTemplates: [{spec: {volumeName: theirs}}]}}", "", "allowNamedVolumes: true"},
 		{"pods", "spec: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {volumeName: theirs}}}}]}", "", "allowNamedVolumes: true"},
+		{"poddisruptionbudgets.policy", "spec: {maxUnavailable: 0}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {maxUnavailable: 0%}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {maxUnavailable: '00%'}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {minAvailable: 100%}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {minAvailable: 99%}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {minAvailable: 1}", "allowBlockingBudgets: false", ""},
+		{"poddisruptionbudgets.policy", "spec: {selector: {}}", "allowBlockingBudgets: false", ""},
 		{"services", "spec: {externalIPs: [192.0.2.1]}", "", "allowExternalIPs: true"},
 		{"pods", "spec: {priorityClassName: system-node-critical}", "", "allowSystemPriority: true"},
 		{"pods", affinity("namespaces: [kube-system]"), "", "allowCrossNamespaceAffinity: true"},
@@ -91,6 +111,34 @@ func TestResults(t *testing.T) {
 	} {
 		if got := transform(t, c.config, "pods", c.object); !strings.Contains(got, c.want) {
 			t.Errorf("%s with {%s}: want %s in %s", c.object, c.config, c.want, got)
+		}
+	}
+}
+
+func TestBudgetsThatAllowAnEvictionPass(t *testing.T) {
+	for _, spec := range []string{"maxUnavailable: 1", "maxUnavailable: 1%", "minAvailable: 0", "minAvailable: 0%"} {
+		if got := transform(t, "allowBlockingBudgets: false", "poddisruptionbudgets.policy", "spec: {"+spec+"}"); strings.HasPrefix(got, "error") {
+			t.Errorf("%s: %s", spec, got)
+		}
+	}
+}
+
+func TestClaimTemplatesPickNoNodeThatTheCopyDoesNot(t *testing.T) {
+	for resource, shape := range map[string]string{
+		"statefulsets.apps":       "spec: {volumeClaimTemplates: [%s]}",
+		"deployments.apps":        "spec: {template: {spec: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: %s}}]}}}",
+		"pods":                    "spec: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: %s}}]}",
+		"pipelineruns.tekton.dev": "spec: {workspaces: [{volumeClaimTemplate: %s}]}",
+	} {
+		on := func(node string) string {
+			return fmt.Sprintf(shape, "{metadata: {annotations: {note: kept, volume.kubernetes.io/selected-node: "+node+"}}}")
+		}
+		plain := fmt.Sprintf(shape, "{metadata: {annotations: {note: kept}}}")
+		for applied, want := range map[string]string{"": plain, plain: plain, on("other"): plain, on("control-plane"): on("control-plane")} {
+			got := transformOver(t, "allowNamedVolumes: true", resource, on("control-plane"), applied)
+			if want := toJSON(t, "metadata: {namespace: team-shop-x}, "+want); got != string(want) {
+				t.Errorf("%s over {%s}:\n got %s\nwant %s", resource, applied, got, want)
+			}
 		}
 	}
 }

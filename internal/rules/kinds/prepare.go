@@ -26,9 +26,7 @@ func dropping(path []string) func(fields.Map, *unstructured.Unstructured) error 
 }
 
 func dropAnnotations(body fields.Map, prefixes ...string) {
-	maps.DeleteFunc(fields.Object(body, "metadata", "annotations"), func(key string, _ any) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
+	maps.DeleteFunc(fields.Object(body, "metadata", "annotations"), func(key string, _ any) bool { return hasAnyPrefix(key, prefixes) })
 }
 
 // prepareSecret makes a token Secret an opaque one. Otherwise the cluster would
@@ -42,8 +40,17 @@ func prepareSecret(body fields.Map, _ *unstructured.Unstructured) error {
 }
 
 func prepareClaim(body fields.Map, _ *unstructured.Unstructured) error {
-	dropAnnotations(body, "pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner")
+	dropAnnotations(body, assignedToClaims...)
 	return nil
+}
+
+var assignedToClaims = []string{"pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"}
+
+// AssignedToClaim reports whether an annotation of a PVC is for the cluster's scheduler and controllers to set.
+func AssignedToClaim(key string) bool { return hasAnyPrefix(key, assignedToClaims) }
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // prepareService leaves addresses to the cluster, whose range is another. Ports
