@@ -57,6 +57,10 @@ type Options struct {
 	// "0" turns it off. WebhookEndpoint is how the cluster's API server reaches that:
 	// an https URL, or NAMESPACE/NAME of a Service with port 443.
 	WebhookAddress, WebhookEndpoint string
+	// WebhookOnly makes this a replica that serves the webhook and no binding, so that no
+	// workspace can slow it or exhaust its memory. The other replicas, with the same options
+	// but for this one, register it. WSYNC_WEBHOOK_ONLY=true in the environment sets it too.
+	WebhookOnly bool
 	// DNSNamespace is the namespace in which ServeDNS runs. If it is empty, pods keep
 	// the cluster's DNS. ClusterDomain is cluster.local if empty.
 	DNSNamespace, ClusterDomain string
@@ -78,7 +82,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("the cluster's kubeconfig: %w", err)
 	}
-	registry := metrics.New("agent")
+	registry := metrics.New(options.component())
 	config := rest.CopyConfig(options.Cluster)
 	config.UserAgent = version.AgentUserAgent()
 	traffic.Limit(config, options.QPS, options.Burst)
@@ -103,7 +107,7 @@ func Run(ctx context.Context, options Options) error {
 		QPS: options.QPS, Burst: options.Burst, HeartbeatInterval: options.HeartbeatInterval, Log: options.Log, Metrics: registry,
 		ClusterREST: streams, DNSNamespace: options.DNSNamespace, ClusterDomain: options.ClusterDomain,
 	})
-	options.Log.Info("starting the agent", "version", version.String(), "cluster", cluster.Host)
+	options.Log.Info("starting the "+options.component(), "version", version.String(), "cluster", cluster.Host)
 
 	group, ctx := errgroup.WithContext(ctx)
 	if endpoints.IsOn(options.WebhookAddress) {
@@ -132,6 +136,9 @@ func (o *Options) complete() error {
 	case o.HeartbeatInterval < 0:
 		return errors.New("the heartbeat interval cannot be negative")
 	}
+	if err := o.completeWebhook(); err != nil {
+		return err
+	}
 	o.HeartbeatInterval = cmp.Or(o.HeartbeatInterval, 30*time.Second)
 	o.Burst = cmp.Or(o.Burst, max(1, int(2*o.QPS)))
 	o.Log = cmp.Or(o.Log, slog.Default())
@@ -141,6 +148,9 @@ func (o *Options) complete() error {
 // sharing returns how this replica gets its share of the work, and the fence that
 // its writes must pass, if any.
 func (o *Options) sharing() (func(context.Context, sharing.Work), *kube.Fence, error) {
+	if o.WebhookOnly {
+		return noShare, nil, nil
+	}
 	if o.LeaderElectionNamespace == "" {
 		return sharing.Alone, nil, nil
 	}

@@ -26,6 +26,7 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "address for Go's profiles under /debug/pprof/ (0 turns it off)")
 	flags.StringVar(&options.WebhookAddress, "webhook-bind-address", "0", "address for the webhook that runs the plugins on operators' pods (0 turns it off)")
 	flags.StringVar(&options.WebhookEndpoint, "webhook-endpoint", "", "how the API server reaches the webhook: an https URL, or NAMESPACE/NAME of a Service")
+	flags.BoolVar(&options.WebhookOnly, "webhook-only", false, "serve the webhook that other replicas register, and no binding (also set by WSYNC_WEBHOOK_ONLY=true)")
 	flags.StringVar(&options.DNSNamespace, "dns-namespace", "", "namespace in which \"wsync dns\" runs (default none: pods keep the cluster's DNS)")
 	clusterDomainFlag(cmd, &options.ClusterDomain)
 	flags.StringVar(&options.BindingSelector, "binding-selector", "", "serve only the bindings with these labels")

@@ -5,11 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/transformations"
 )
 
@@ -20,7 +19,7 @@ type selection struct {
 }
 
 func (s selection) holds() bool {
-	return s.requirement.Matches(stringEntries(fields.Object(s.template, "metadata", "labels")))
+	return s.requirement.Matches(kinds.LabelSet(fields.Object(s.template, "metadata", "labels")))
 }
 
 // findSelections reads each selector that stands beside a template, which is
@@ -32,39 +31,13 @@ func findSelections(obj fields.Map) []selection {
 		if template == nil {
 			return
 		}
-		for _, requirement := range requirements(fields.Object(parent, "selector")) {
+		for _, requirement := range kinds.Requirements(fields.Object(parent, "selector")) {
 			if s := (selection{requirement, template}); s.holds() {
 				found = append(found, s)
 			}
 		}
 	})
 	return found
-}
-
-// requirements leaves a malformed selector for the cluster to refuse.
-func requirements(selector fields.Map) labels.Requirements {
-	var typed metav1.LabelSelector
-	if plain := stringEntries(selector); len(plain) > 0 {
-		typed.MatchLabels = plain // as in a ReplicationController
-	} else if runtime.DefaultUnstructuredConverter.FromUnstructured(selector, &typed) != nil {
-		return nil
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(&typed)
-	if err != nil {
-		return nil
-	}
-	all, _ := parsed.Requirements()
-	return all
-}
-
-func stringEntries(entries fields.Map) labels.Set {
-	set := labels.Set{}
-	for key, value := range entries {
-		if text, ok := value.(string); ok {
-			set[key] = text
-		}
-	}
-	return set
 }
 
 func checkSelections(selections []selection) error {

@@ -21,7 +21,7 @@ type Registry struct {
 	sampled                                sampled
 }
 
-// New makes the registry of the "agent" or of the "dns" server.
+// New makes the registry of the "agent", the "webhook" or the "dns" server.
 func New(component string) *Registry {
 	r := &Registry{registry: endpoints.NewRegistry(component)}
 	labels := func(more ...string) []string { return append([]string{"binding"}, more...) }

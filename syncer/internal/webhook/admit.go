@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -20,9 +18,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/transformations"
 )
-
-// maxOwners bounds the walk up from a Pod.
-const maxOwners = 4
 
 // admit returns the Pod as it is to be created, or nil to leave it as it is. It
 // reads the cluster only, so any replica can answer, also during an outage.
@@ -35,11 +30,34 @@ func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionReque
 	if binding == "" {
 		return nil, errors.New("the namespace is not one of wsync's")
 	}
-	pod.SetNamespace(request.Namespace)
-	maker, transformed, err := w.origin(ctx, binding, pod)
-	if err != nil || transformed {
+	from, err := w.origin(ctx, binding, pod)
+	if err != nil {
 		return nil, err
 	}
+	// An operator may pass on any marks to an owner, and add anything to a copy's pod.
+	ofCopy := from.present != nil && isTraced(pod) && slices.Contains(controllers(), request.UserInfo.Username)
+	spec := fields.Object(pod.Object, "spec")
+	if !ofCopy || !scheduledAlike(spec, from.present) {
+		if pod, err = w.transform(ctx, request, mapped, pod, from.maker); err != nil || pod == nil {
+			return nil, err
+		}
+		return pod, from.checkSelected(pod)
+	}
+	if len(from.outdated()) == 0 {
+		return nil, nil
+	}
+	// The plugins may refuse what a patch has added to the template. The present one meets the policy too.
+	allowed := from.present
+	if transformed, err := w.transform(ctx, request, mapped, pod.DeepCopy(), from.maker); err == nil && transformed != nil {
+		allowed = fields.Object(transformed.Object, "spec")
+	}
+	from.reschedule(spec, allowed)
+	return pod, nil
+}
+
+// transform runs the binding's plugins on a Pod, which it uses up.
+func (w *Webhook) transform(ctx context.Context, request *admissionv1.AdmissionRequest, mapped, pod *unstructured.Unstructured, maker transformations.Maker) (*unstructured.Unstructured, error) {
+	binding := marks.Label(mapped, marks.Binding)
 	renderer, err := w.Renderer(binding)
 	if err != nil {
 		return nil, err
@@ -82,58 +100,4 @@ func (w *Webhook) account(ctx context.Context, mapped *unstructured.Unstructured
 		return nil, err
 	}
 	return account, nil
-}
-
-// origin walks up a Pod's controllers to the first one of a custom kind, or else
-// to the last. transformed is set if Kubernetes' own controllers made the Pod from
-// a copy's template. An operator may have added anything to one.
-func (w *Webhook) origin(ctx context.Context, binding string, pod *unstructured.Unstructured) (maker transformations.Maker, transformed bool, err error) {
-	child := pod
-	for range maxOwners {
-		ref := metav1.GetControllerOf(child)
-		if ref == nil {
-			break
-		}
-		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-		maker = transformations.Maker{Kind: kind.GroupKind(), Name: ref.Name}
-		if !kinds.BuiltIn(schema.GroupResource{Group: kind.Group}) {
-			break
-		}
-		api, served, err := w.Cluster.Resolve(ctx, kind)
-		if err != nil {
-			return maker, false, err
-		}
-		template := kinds.For(api.Resource.GroupResource()).Pod
-		if !served || template == nil {
-			break
-		}
-		owner, err := w.Cluster.Client.Find(ctx, kube.Ref{Resource: api.Resource, Namespace: pod.GetNamespace(), Name: ref.Name})
-		if err != nil && !apierrors.IsForbidden(err) {
-			return maker, false, fmt.Errorf("reading the pod's owner: %w", err)
-		}
-		if owner == nil || owner.GetUID() != ref.UID {
-			break
-		}
-		if marks.IsCopy(owner, api.Resource.GroupResource(), binding) {
-			return maker, scheduledAlike(fields.Object(pod.Object, "spec"), fields.Object(template(owner.Object), "spec")), nil
-		}
-		child = owner
-	}
-	return maker, false, nil
-}
-
-// scheduledAlike reports whether a pod keeps to the scheduling of the copy's
-// present template. One from an old revision, as in a paused rollout, may not.
-func scheduledAlike(pod, template fields.Map) bool {
-	for _, field := range []string{"runtimeClassName", "priorityClassName"} {
-		if want := fields.String(template, field); want != "" && fields.String(pod, field) != want {
-			return false
-		}
-	}
-	for key, value := range fields.Object(template, "nodeSelector") {
-		if fields.Get(pod, "nodeSelector", key) != value {
-			return false
-		}
-	}
-	return fields.String(pod, "nodeName") == fields.String(template, "nodeName")
 }

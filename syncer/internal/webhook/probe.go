@@ -19,10 +19,7 @@ import (
 	"github.com/wsync-dev/wsync/transformations"
 )
 
-const (
-	hookName  = "pods.wsync.dev"
-	probeName = "wsync-webhook-probe"
-)
+const probeName = "wsync-webhook-probe"
 
 // Probe returns the error with which the webhook would now fail any pod in a mapped
 // namespace. It asks the API server, in a dry run: a Service leads to a new agent
@@ -33,7 +30,7 @@ func Probe(ctx context.Context, cluster *kube.Client, namespace string) error {
 		"spec": fields.Map{"containers": []fields.Map{{"name": "probe", "image": "probe"}}},
 	}, metav1.PatchOptions{FieldManager: marks.FieldManager, DryRun: []string{metav1.DryRunAll}})
 	// What other admission thinks of this pod says nothing of an operator's.
-	if refusal := new(apierrors.StatusError); errors.As(err, &refusal) && !strings.Contains(err.Error(), strconv.Quote(hookName)) {
+	if refusal := new(apierrors.StatusError); errors.As(err, &refusal) && !strings.Contains(err.Error(), strconv.Quote(podsHook)) {
 		return nil
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -56,7 +55,7 @@ func (w *Webhook) Lead(leading bool) {
 }
 
 // Run keeps the certificate and the registration current until ctx ends. The
-// registration outlasts the agent: with no agent, no such pod may start.
+// registration outlasts the agent: while nobody answers, no operator's pod may start.
 func (w *Webhook) Run(ctx context.Context) {
 	for _, ref := range []kube.Ref{{Resource: configurations, Name: w.Name}, w.secretRef()} {
 		watched, release := w.Cluster.Watch(informer.Source{Ref: ref})
@@ -119,32 +118,8 @@ func (w *Webhook) register(ctx context.Context) error {
 	return nil
 }
 
-func (w *Webhook) configuration(bundle []byte) *admissionv1.MutatingWebhookConfiguration {
-	mapped := metav1.LabelSelectorRequirement{Key: marks.Binding, Operator: metav1.LabelSelectorOpExists}
-	if w.Bindings != nil {
-		// The empty name is no binding's, and keeps the list from being empty.
-		mapped.Operator, mapped.Values = metav1.LabelSelectorOpIn, append([]string{""}, w.Bindings()...)
-	}
-	client := w.Endpoint.client
-	client.CABundle = bundle
-	return &admissionv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: w.Name},
-		Webhooks: []admissionv1.MutatingWebhook{{
-			Name: hookName, ClientConfig: client, AdmissionReviewVersions: []string{"v1"},
-			FailurePolicy: new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone),
-			NamespaceSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{mapped}},
-			// The agent's own Pods are copies, which the plugins have seen. Its dry runs are probes.
-			MatchConditions: []admissionv1.MatchCondition{{Name: "not-the-agent", Expression: "request.dryRun || request.userInfo.username != " + strconv.Quote(w.user)}},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
-		}},
-	}
-}
-
 // Unregister removes what an agent with the webhook on has left, and which would
-// otherwise refuse every pod.
+// otherwise refuse every operator's pod.
 func Unregister(ctx context.Context, client *kube.Client, name string) error {
 	ref := kube.Ref{Resource: configurations, Name: name}
 	current, err := client.Metadata.Find(ctx, ref)

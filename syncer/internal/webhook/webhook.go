@@ -11,17 +11,24 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/wake"
 )
 
-// maxReview is twice the largest object that a server stores, and some.
-const maxReview = 8 << 20
+const (
+	// maxReview is twice the largest object that a server stores, and some.
+	maxReview = 8 << 20
+	// maxDecoded bounds the bytes of the objects that are worked on at once, which take many
+	// times as much memory once decoded. Each counts as at least minDecoded, for its owners.
+	maxDecoded, minDecoded = 2 << 20, 128 << 10
+)
 
 // Config sets up a Webhook.
 type Config struct {
@@ -44,6 +51,7 @@ type Config struct {
 type Webhook struct {
 	Config
 	due         wake.Signal
+	decoded     *semaphore.Weighted
 	user        string // the agent's own, known to Run alone
 	leading     atomic.Bool
 	certificate atomic.Pointer[tls.Certificate]
@@ -55,7 +63,7 @@ var ErrStarting = errors.New("the webhook is starting")
 
 // New makes a webhook. It sends nothing yet.
 func New(config Config) *Webhook {
-	w := &Webhook{Config: config, due: wake.New()}
+	w := &Webhook{Config: config, due: wake.New(), decoded: semaphore.NewWeighted(maxDecoded)}
 	w.err.Store(&ErrStarting)
 	return w
 }
@@ -82,7 +90,7 @@ func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
 	patch, err := w.patch(in.Context(), review.Request)
 	if err != nil {
-		w.Log.Warn("refused a pod", "namespace", review.Request.Namespace, "cause", err)
+		w.Log.Warn("refused an object", "kind", review.Request.Kind.Kind, "namespace", review.Request.Namespace, "cause", err)
 		response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusForbidden, Message: err.Error()}
 	} else if patch != nil {
 		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
@@ -92,21 +100,32 @@ func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
 	// A kept connection would go on reaching a replica that has left the Service,
 	// up to the moment in which it stops.
 	out.Header().Set("Connection", "close")
-	_ = json.NewEncoder(out).Encode(review) // a server that hears nothing refuses the pod
+	_ = json.NewEncoder(out).Encode(review) // a server that hears nothing goes by the failure policy
 }
 
 func (w *Webhook) patch(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
-	pod := &unstructured.Unstructured{}
-	if err := pod.UnmarshalJSON(request.Object.Raw); err != nil {
+	weight := int64(min(max(len(request.Object.Raw), minDecoded), maxDecoded))
+	if err := w.decoded.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	pod, err := w.admit(ctx, request, pod)
-	if err != nil || pod == nil {
+	defer w.decoded.Release(weight)
+	obj := &unstructured.Unstructured{}
+	err := obj.UnmarshalJSON(request.Object.Raw)
+	if err != nil {
+		return nil, err
+	}
+	obj.SetNamespace(request.Namespace)
+	if workload := kinds.WorkloadOf(obj.GroupVersionKind().GroupKind()); workload != nil {
+		obj, err = w.markTemplate(ctx, workload, obj)
+	} else {
+		obj, err = w.admit(ctx, request, obj)
+	}
+	if err != nil || obj == nil {
 		return nil, err
 	}
 	var operations []map[string]any
 	for _, part := range []string{"metadata", "spec"} {
-		operations = append(operations, map[string]any{"op": "add", "path": "/" + part, "value": pod.Object[part]})
+		operations = append(operations, map[string]any{"op": "add", "path": "/" + part, "value": obj.Object[part]})
 	}
 	return json.Marshal(operations)
 }
