@@ -57,12 +57,18 @@ gateway:
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# Empty means system-cluster-critical, which outranks every tenant's pod.
 priorityClassName: ""
 
 webhook:
   # Runs the plugins on the pods that operators make.
   enabled: true
   port: 9443
+  # Pods of its own, with the agent's flags, env, labels and annotations. With 0, the agent's pods answer.
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {cpu: "2", memory: 512Mi}
 
 dns:
   # Lets pods resolve Services by the workspace's names for namespaces.

@@ -129,7 +129,13 @@ rbac: {extraRules: [{nonResourceURLs: [/metrics], verbs: [get]}]}`,
 			values: "dns: {clusterDomain: east.test, extraArgs: [" + awkward + "]}",
 			want:   []string{"- dns\n        - --cluster-domain=east.test", "--dns-namespace=wsync-system\n        - --cluster-domain=east.test"},
 		},
-		"all off": {values: "{webhook: {enabled: false}, dns: {enabled: false}, rbac: {inventory: false}, resources: null, presets: null, bindings: null, agent: {resources: {limits: {cpu: null}}}}"},
+		"webhook apart": {
+			values: "{webhook: {replicas: 7}, agent: {env: [{name: PLUGINS_OWN, value: a}]}}",
+			want: []string{"replicas: 7", "name: wsync-webhook", "priorityClassName: system-cluster-critical", "kind: ResourceQuota",
+				"- name: WSYNC_WEBHOOK_ONLY\n          value: \"true\"\n        - name: PLUGINS_OWN"},
+		},
+		"webhook in the agents": {values: "webhook: {replicas: 0}", want: []string{"containerPort: 9443"}},
+		"all off":               {values: "{webhook: {enabled: false}, dns: {enabled: false}, rbac: {inventory: false}, resources: null, presets: null, bindings: null, agent: {resources: {limits: {cpu: null}}}}"},
 		"gateway": {values: `
 gateway: {enabled: true, workspaceURL: "https://kcp.example.com", workspaceCA: ` + awkward + `, tlsSecret: tls, replicas: 3, service: {annotations: {a: b}}}
 bindings: {a: {gateway: {url: "https://gateway.example.com"}}}`,

@@ -143,6 +143,7 @@ func (in installation) expectSurvival(uninstall, reinstall func()) {
 
 	uninstall()
 	in.system.absent(deployments, "wsync")
+	in.system.absent(deployments, "wsync-webhook")
 	in.system.get(deployments, "wsync-dns")
 	in.system.absent(secrets, "wsync.tls")
 	in.c.global().absent(clusterRoles, "wsync")
@@ -179,6 +180,10 @@ func TestInstallGivesJustEnoughRights(t *testing.T) {
 	check(t, installed.Err())
 	contains(t, installed.Stderr, "applied deployments.apps wsync-system/wsync")
 	in.system.get(deployments, "wsync", is(".status.readyReplicas", "2"))
+	in.system.awaitCount(pods, "", 6)
+	for _, pod := range in.system.list(pods, "") {
+		check(t, is(".spec.priority", "2000000000")(&pod)) // twice what an admin's class can have
+	}
 
 	in.c.global().patch(bindings, in.name, `spec: {namespaces: {max: 9, templates: [
   {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: closed}, spec: {podSelector: {}}},
@@ -233,7 +238,7 @@ func TestInstallGivesJustEnoughRights(t *testing.T) {
 	in.c.global().delete(namespaces, in.c.namespace)
 	in.admin("unbind", "--yes")
 	in.helm("wsync-uninstall", "uninstall", "wsync")
-	left := in.system.kubectl("get", "deploy,pdb,sa,role,rolebinding,clusterrole,clusterrolebinding", "-l", "app.kubernetes.io/name=wsync", "-o", "name")
+	left := in.system.kubectl("get", "deploy,pdb,quota,sa,role,rolebinding,clusterrole,clusterrolebinding", "-l", "app.kubernetes.io/name=wsync", "-o", "name")
 	if left != "" {
 		t.Errorf("the uninstall left:\n%s", left)
 	}

@@ -16,13 +16,15 @@ import (
 	"github.com/wsync-dev/wsync/test/testbed/side"
 )
 
-// whileAgentIsDown does not wait for the agent to be back. The test must not be parallel.
+// whileAgentIsDown stops the webhook too, and does not wait for either to be back. The test must not be parallel.
 func whileAgentIsDown(t *testing.T, do func()) {
 	t.Helper()
 	system := suite.Cluster(t, node.AgentNamespace)
-	replicas := expect.Field(system.Get(resource.Deployments, node.Release), ".spec.replicas")
-	system.Kubectl("scale", "deployment", node.Release, "--replicas=0")
-	defer system.Kubectl("scale", "deployment", node.Release, "--replicas="+replicas)
+	for _, name := range []string{node.Release, node.Webhook} {
+		replicas := expect.Field(system.Get(resource.Deployments, name), ".spec.replicas")
+		system.Kubectl("scale", "deployment", name, "--replicas=0")
+		defer system.Kubectl("scale", "deployment", name, "--replicas="+replicas)
+	}
 	system.AwaitCount(resource.Pods, node.AgentPods, 0)
 	do()
 }

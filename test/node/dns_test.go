@@ -83,7 +83,7 @@ func TestDNS(t *testing.T) {
 		scale("0")
 		system.Kubectl("rollout", "restart", "deployment", "wsync-dns")
 		system.Kubectl("rollout", "status", "deployment", "wsync-dns")
-		system.AwaitCount(resource.Pods, node.AgentPods, 0)
+		system.AwaitCount(resource.Pods, node.SyncingPods, 0)
 		system.AwaitCount(resource.Pods, "wsync.dev/nameserver", 2)
 		expectWord(a.C, "client", "first", forms...)
 	}()

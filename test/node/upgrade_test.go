@@ -63,7 +63,7 @@ func passThrough(tn *suite.Tenant, name string) {
 	tn.C.Await(resource.ConfigMaps, name)
 }
 
-// admitUntil asks for a pod again and again, which fails whenever no agent answers the webhook.
+// admitUntil asks for a pod again and again, which fails whenever nobody answers the webhook.
 func admitUntil(ctx context.Context, c side.Side) error {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
@@ -76,6 +76,41 @@ func admitUntil(ctx context.Context, c side.Side) error {
 		time.Sleep(100 * time.Millisecond)
 	}
 	return nil
+}
+
+// whileAdmitting changes the chart's release, and expects an operator's pod to be admitted at every moment.
+func whileAdmitting(c side.Side, tag, values string) {
+	t := c.T
+	t.Helper()
+	upgrading, done := context.WithCancel(t.Context())
+	defer done()
+	var admissions errgroup.Group
+	admissions.Go(func() error { return admitUntil(upgrading, c) })
+	side.Check(t, suite.Node(t).InstallAgent(t.Context(), tag, values))
+	side.Check(t, suite.Node(t).AwaitOldAgents(t.Context()))
+	done()
+	side.Check(t, admissions.Wait())
+}
+
+// In the first release the agent's pods answered. This is not parallel, since it changes the agent of all tests.
+func TestWebhookMovesToItsOwnPodsWithoutAGap(t *testing.T) {
+	n, system, tn := suite.Node(t), suite.Cluster(t, node.AgentNamespace), suite.NewTenant(t, suite.Setup{})
+	side.Check(t, n.InstallAgent(t.Context(), suite.AgentTag, values+"webhook: {replicas: 0}"))
+	side.Check(t, n.AwaitOldAgents(t.Context()))
+	whileAdmitting(tn.C, suite.AgentTag, values)
+
+	var answering []string
+	for _, slice := range system.List(resource.New("discovery.k8s.io", "v1", "endpointslices"), "kubernetes.io/service-name="+node.Release) {
+		if expect.Field(&slice, ".ports[*].name") == "webhook" {
+			answering = append(answering, strings.Fields(expect.Field(&slice, ".endpoints[*].targetRef.name"))...)
+		}
+	}
+	if len(answering) != 2 {
+		t.Fatalf("the pods that answer are %q", answering)
+	}
+	for _, pod := range answering {
+		side.Contains(t, system.Kubectl("logs", pod), "starting the webhook")
+	}
 }
 
 // This is not parallel, since it changes the agent of all tests. It ends with that agent as it was.
@@ -109,14 +144,7 @@ func TestUpgradeAndUninstallRestartNoPod(t *testing.T) {
 		}
 	})
 
-	upgrading, done := context.WithCancel(t.Context())
-	defer done()
-	var admissions errgroup.Group
-	admissions.Go(func() error { return admitUntil(upgrading, tenants[0].C) })
-	side.Check(t, n.InstallAgent(t.Context(), binaries.OtherVersion, values))
-	side.Check(t, n.AwaitOldAgents(t.Context()))
-	done()
-	side.Check(t, admissions.Wait())
+	whileAdmitting(tenants[0].C, binaries.OtherVersion, values)
 	for _, pod := range system.List(resource.Pods, node.AgentPods) {
 		side.Contains(t, system.Kubectl("exec", pod.GetName(), "--", "wsync", "version"), binaries.OtherVersion)
 	}

@@ -37,6 +37,29 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
+{{/* Those of a .component's Deployment. No class that an admin can make outranks this one. */}}
+{{- define "wsync.serverPod" -}}
+{{ include "wsync.pod" .root }}
+{{- if not .root.Values.priorityClassName }}
+priorityClassName: system-cluster-critical
+{{- end }}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "wsync.selector" .component | nindent 8 }}
+    {{- /* Otherwise the pods that a rollout replaces count too, and the new ones can end up together. */}}
+    matchLabelKeys: [pod-template-hash]
+{{- end }}
+
+{{/* The spec of a ResourceQuota. An API server may be set to admit that class only where one covers it. */}}
+{{- define "wsync.criticalQuota" -}}
+hard: {pods: 10k}
+scopeSelector:
+  matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}]
+{{- end }}
+
 {{/* The fields of every container. The image's entry point is wsync. */}}
 {{- define "wsync.container" -}}
 image: {{ printf "%s:%s" .Values.image.repository (or .Values.image.tag .Chart.AppVersion) | toJson }}

@@ -49,6 +49,15 @@ metadata:
   {{- include "wsync.dnsMetadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: wsync-dns}
 subjects: [{kind: ServiceAccount, namespace: wsync-system, name: wsync-dns}]
+{{- if not .Values.priorityClassName }}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  namespace: wsync-system
+  {{- include "wsync.dnsMetadata" . | nindent 2 }}
+spec: {{- include "wsync.criticalQuota" . | nindent 2 }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -69,13 +78,7 @@ spec:
         wsync.dev/nameserver: "true"
     spec:
       serviceAccountName: wsync-dns
-      {{- include "wsync.pod" . | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "wsync.selector" "dns" | nindent 14 }}
+      {{- include "wsync.serverPod" (dict "root" . "component" "dns") | nindent 6 }}
       containers:
         - name: dns
           {{- include "wsync.container" . | nindent 10 }}

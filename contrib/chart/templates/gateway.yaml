@@ -20,13 +20,7 @@ spec:
       labels: {{- include "wsync.selector" "gateway" | nindent 8 }}
     spec:
       automountServiceAccountToken: false
-      {{- include "wsync.pod" . | nindent 6 }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "wsync.selector" "gateway" | nindent 14 }}
+      {{- include "wsync.serverPod" (dict "root" . "component" "gateway") | nindent 6 }}
       containers:
         - name: gateway
           {{- include "wsync.container" . | nindent 10 }}

@@ -15,7 +15,7 @@
   resourceNames: [wsync.tls]
   verbs: [delete]
 - apiGroups: ["", apps, policy, rbac.authorization.k8s.io]
-  resources: [serviceaccounts, deployments, poddisruptionbudgets, roles, rolebindings, clusterroles, clusterrolebindings]
+  resources: [serviceaccounts, resourcequotas, deployments, poddisruptionbudgets, roles, rolebindings, clusterroles, clusterrolebindings]
   resourceNames: [wsync-dns]
   verbs: [list, delete]
 {{- include "wsync.resourceRules" (set (include "wsync.listed" . | fromYaml) "verbs" (list "list" "patch")) }}

@@ -26,8 +26,8 @@ const (
 	DNS = "wsync-dns"
 	// Uninstaller is the ServiceAccount that cleans up after `helm uninstall`.
 	Uninstaller = "wsync-uninstall"
-	// AgentPods selects the agent's pods.
-	AgentPods = "app.kubernetes.io/name=wsync,app.kubernetes.io/component=agent"
+	// AgentPods selects the agent's pods, and the webhook's, which run the same program.
+	AgentPods = "app.kubernetes.io/name=wsync,app.kubernetes.io/component in (agent,webhook)"
 	// InstalledBy labels every object with the Release's Service.
 	InstalledBy = "wsync.dev/installed-by"
 )

@@ -18,6 +18,7 @@ import (
 
 // Resources are all that the chart may have, in the order in which to apply them.
 var Resources = []schema.GroupVersionResource{
+	quotas,
 	kube.ServiceAccounts,
 	kube.Secrets,
 	kube.ConfigMaps,
@@ -43,11 +44,12 @@ var (
 var (
 	roles        = ClusterRoles.GroupVersion().WithResource("roles")
 	roleBindings = ClusterRoles.GroupVersion().WithResource("rolebindings")
+	quotas       = schema.GroupVersionResource{Version: "v1", Resource: "resourcequotas"}
 	budgets      = schema.GroupVersionResource{Group: "policy", Version: "v1", Resource: "poddisruptionbudgets"}
 )
 
 // DNSResources are those of the objects named DNS, in the order in which to delete them.
-var DNSResources = []schema.GroupVersionResource{budgets, Deployments, roleBindings, roles, ClusterRoleBindings, ClusterRoles, kube.ServiceAccounts}
+var DNSResources = []schema.GroupVersionResource{budgets, Deployments, quotas, roleBindings, roles, ClusterRoleBindings, ClusterRoles, kube.ServiceAccounts}
 
 // Object is one rendered object.
 type Object struct {

@@ -18,8 +18,14 @@ const (
 	AgentNamespace = "wsync-system"
 )
 
-// AgentPods selects the agent's pods.
-const AgentPods = "app.kubernetes.io/component=agent"
+// Webhook is the Deployment of the webhook's own pods.
+const Webhook = "wsync-webhook"
+
+// AgentPods selects the pods of the agent and of the webhook, and SyncingPods only the agent's.
+const (
+	AgentPods   = "app.kubernetes.io/component in (agent,webhook)"
+	SyncingPods = "app.kubernetes.io/component=agent"
+)
 
 // InstallAgent installs or upgrades the chart with helm, for the image wsync:TAG and with values in YAML.
 // It returns once the agent's pods are all ready.
