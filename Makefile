@@ -28,7 +28,7 @@ ON_NODE    = $(filter 1,$(NODE))
 DEMO       = bin/test/demo --workspace=$(WORKSPACE) $(if $(ON_NODE),--node)
 
 .PHONY: help build image dist generate programs test test-unit test-suites test-differential test-long test-times test-node test-ecosystem node-packages as-root
-.PHONY: sim sim-scenarios soak soak-faults soak-node bench demo playground lint FORCE
+.PHONY: sim sim-scenarios soak soak-faults soak-node soak-outage soak-memory bench demo playground lint FORCE
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -105,7 +105,7 @@ sim-scenarios: bin/test/sim ## Run the simulator's scenarios under many seeds an
 bin/test/sim: FORCE
 	@go test -c -o $@ ./test/sim
 
-soak: soak-faults soak-node ## Run the two that follow
+soak: soak-faults soak-node soak-outage soak-memory ## Run the four that follow
 
 soak-faults: export WSYNC_SEEDS      ?= 50
 soak-faults: export WSYNC_KCP_SEEDS  ?= 5
@@ -118,6 +118,12 @@ soak-faults: ## Run the fault suite at length (WSYNC_SEED picks the first seed)
 
 soak-node: as-root programs ## Run a pod past its token's expiry (needs root, and a quarter of an hour)
 	go test -count=1 -timeout 1h -v -tags node,soak -run TestPodOutlivesItsToken ./test/node
+
+soak-outage: as-root programs ## Stop every agent for five minutes, or WSYNC_OUTAGE, and drain the node (needs root)
+	go test -count=1 -timeout 1h -v -tags node,soak -run TestWorkloadsHealWithoutAnAgent ./test/node
+
+soak-memory: as-root programs ## Have one tenant write 1 GiB, or WSYNC_FLOOD_MIB, beside another (needs root)
+	go test -count=1 -timeout 1h -v -tags node,soak -run TestOneTenantsFloodStopsNoOther ./test/node
 
 bench: ## Measure the agent against its goals (BENCH takes flags, such as -rows=backlog -runs=5)
 	@$(FETCH) $(SERVERS) kcp wsync >/dev/null
