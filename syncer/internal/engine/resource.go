@@ -66,9 +66,13 @@ func (e *Engine) replace(ctx context.Context, name schema.GroupResource, served 
 		schedule.From(ctx).Yield("wake", "resource")
 	}
 	e.resources.Store(name, r)
-	tasks.Go(func() { e.view.Run(ctx, res, r) })
-	tasks.Go(func() { r.copies.Run(ctx) })
-	tasks.Go(func() { r.mirrors.Run(ctx) })
+	// One goroutine for all three, as their stacks are much of what an idle binding costs.
+	tasks.Go(func() {
+		schedule.From(ctx).Yield("start", "resource")
+		defer r.copies.Start(ctx)()
+		defer r.mirrors.Start(ctx)()
+		e.view.Run(ctx, res, r)
+	})
 	if served.Unusable != nil {
 		e.env.Log.Warn("cannot sync a resource", "resource", name.String(), "cause", served.Unusable)
 	}

@@ -189,13 +189,21 @@ func (q *Queue[K]) Idle() bool {
 
 // Run works until ctx ends, and returns when the work under way has.
 func (q *Queue[K]) Run(ctx context.Context) {
-	scheduler := schedule.From(ctx)
-	scheduler.Yield("start", "queue")
+	schedule.From(ctx).Yield("start", "queue")
+	q.Start(ctx)()
+}
+
+// Start is Run without a goroutine of its own. The caller must call wait, which returns when Run would.
+func (q *Queue[K]) Start(ctx context.Context) (wait func()) {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	q.ctx = ctx
 	q.hireForAll()
-	q.mu.Unlock()
+	return func() { q.wait(ctx) }
+}
 
+func (q *Queue[K]) wait(ctx context.Context) {
+	scheduler := schedule.From(ctx)
 	<-ctx.Done()
 	scheduler.Yield("stop", "queue")
 	q.mu.Lock()

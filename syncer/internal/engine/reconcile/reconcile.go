@@ -80,6 +80,19 @@ func NewRunner[K comparable](env *Env, config Config[K]) *Runner[K] {
 // Run works until ctx ends, and returns when the passes under way have.
 func (r *Runner[K]) Run(ctx context.Context) {
 	r.Queue.Run(ctx)
+	r.unsubscribe()
+}
+
+// Start is Run without a goroutine of its own. The caller must call wait, which returns when Run would.
+func (r *Runner[K]) Start(ctx context.Context) (wait func()) {
+	waitForQueue := r.Queue.Start(ctx)
+	return func() {
+		waitForQueue()
+		r.unsubscribe()
+	}
+}
+
+func (r *Runner[K]) unsubscribe() {
 	for _, k := range r.kept.Clear() {
 		if k.subscriber != nil {
 			k.subscriber.Cancel()

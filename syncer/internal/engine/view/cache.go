@@ -14,7 +14,8 @@ import (
 type cache struct {
 	// informer is nil if the resource is not watched, and the cache is then never synced.
 	informer *informer.Informer
-	run      func(context.Context)
+	// run feeds the informer, or for one that is borrowed gives that back, and returns once its context has ended.
+	run func(context.Context)
 	feed     Feed
 }
 
@@ -69,9 +70,13 @@ type handlers struct {
 }
 
 // follow keeps a cache current until ctx ends.
-func (v *View) follow(ctx context.Context, c *cache, h handlers) {
+func (v *View) follow(ctx context.Context, c *cache, h handlers) { v.subscribe(c, h)(ctx) }
+
+// subscribe is the first half of follow. A borrowed cache is current from then on, so
+// the second half can wait until its context has ended, and needs no goroutine.
+func (v *View) subscribe(c *cache, h handlers) (run func(context.Context)) {
 	if c.informer == nil {
-		return
+		return func(context.Context) {}
 	}
 	var primed atomic.Bool
 	healthChanged := func() {
@@ -97,9 +102,12 @@ func (v *View) follow(ctx context.Context, c *cache, h handlers) {
 	if h.own {
 		handler.Binding = v.binding.Name
 	}
-	defer c.informer.Subscribe(handler)()
+	unsubscribe := c.informer.Subscribe(handler)
 	if primed.Load() || c.health().Err != nil {
 		healthChanged() // the informer has been running for another binding
 	}
-	c.run(ctx)
+	return func(ctx context.Context) {
+		defer unsubscribe()
+		c.run(ctx)
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -74,8 +73,6 @@ func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 
 // Run keeps a resource's caches current until ctx ends.
 func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
-	var running sync.WaitGroup
-	defer running.Wait()
 	inCluster := handlers{
 		own: true, health: routes.HealthChanged, route: func(change Change) { routes.ClusterObjectChanged(change.Event) },
 		listing: routes.PauseBacklog, // a watch opens only once its list is queued, so workers must not slow that
@@ -85,8 +82,8 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 		v.noteCopy(res, change.New)
 		routes.IndexCopy(change)
 	}
-	running.Go(func() { v.follow(ctx, res.copies, ofCopies) })
-	running.Go(func() { v.follow(ctx, res.sources, inCluster) })
+	defer v.subscribe(res.copies, ofCopies)(ctx)
+	defer v.subscribe(res.sources, inCluster)(ctx)
 	v.follow(ctx, res.originals, handlers{
 		index: func(change Change) {
 			if kube.CascadePolicy(change.New) != nil {
