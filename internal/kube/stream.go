@@ -107,6 +107,20 @@ func (c *Client) Visit(ctx context.Context, ref Ref, options metav1.ListOptions,
 	return readList(body, ref, visit)
 }
 
+// Select is List for a collection of any size. It holds only the objects that keep chooses.
+func (c *Client) Select(ctx context.Context, ref Ref, options metav1.ListOptions, keep func(*unstructured.Unstructured) bool) (kept []*unstructured.Unstructured, err error) {
+	_, err = c.Visit(ctx, ref, options, func(obj *unstructured.Unstructured) error {
+		if keep(obj) {
+			kept = append(kept, obj)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kept, nil
+}
+
 func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) error) (Page, error) {
 	decoder, list := jsonstream.NewDecoder(body), &unstructured.Unstructured{Object: fields.Map{}}
 	// The items of a built-in kind have no kind of their own. Servers send the list's first.

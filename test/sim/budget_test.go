@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
@@ -84,9 +86,7 @@ func TestAWorkloadWaitsForAnOriginalThatIsOverBudget(t *testing.T) {
 func TestWhatIsNotSelectedTakesNoBudget(t *testing.T) {
 	runScript(t, func(s script) {
 		s.configure(smallBudget)
-		other := namespaceNamed("other")
-		s.Apply(other, fields.Map{})
-		s.pause()
+		other := namespaceNamed(world.Other)
 		flood := s.flood(other.Name, 20, large)
 		s.Apply(settings, large())
 		s.cluster.await(settings, hasValue(largeValue))
@@ -139,5 +139,44 @@ func TestSourcesCountAgainstTheBudget(t *testing.T) {
 			return len(s.East.Admin.List(apiserver.Pods, s.East.Mapped(world.Main))) == 1 && len(s.Tenant.List(apiserver.Pods, world.Main)) == 1
 		})
 		s.awaitBinding(expect.Condition("Ready", "True"))
+	})
+}
+
+// The stand-ins of these pods alone are more than twice the budget.
+func TestTooManyPodsDoNotShutOutTheEditThatRemovesThem(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(fields.Map{"budget": fields.Map{"bytes": "64Ki"}})
+		pods := func(count int) func() bool {
+			return func() bool { return len(s.East.Admin.List(apiserver.Pods, s.East.Mapped(world.Main))) == count }
+		}
+		s.Apply(app, world.Deployment("app", 150, "app"))
+		s.cluster.until("all pods", pods(150))
+		s.awaitBinding(overBudget)
+		s.WhileDown(func() { s.workspace.patch(app, fields.Map{"spec": fields.Map{"replicas": int64(1)}}) })
+		s.cluster.until("one pod", pods(1))
+		s.awaitBinding(expect.Condition("Ready", "True"))
+	})
+}
+
+func TestADependencyOnARunThatIsCachedAsAStandIn(t *testing.T) {
+	runScript(t, func(s script) {
+		s.West.Configure(fields.Map{"resources": []any{"jobs.batch"}})
+		s.West.Agent.Start()
+		elsewhere := world.In(world.Other, history.Jobs, "migrate")
+		s.Apply(elsewhere, world.Job("succeed"))
+		s.workspace.await(elsewhere, isComplete)
+		s.Apply(settings, world.WithMetadata(world.ConfigMap(""), fields.Map{
+			"annotations": fields.Map{history.Mark + "depends-on": "batch/namespaces/" + world.Other + "/Job/migrate"},
+		}))
+		s.cluster.await(settings)
+	})
+}
+
+func TestFillingInKeepsTheAnnotationOfKubectl(t *testing.T) {
+	runScript(t, func(s script) {
+		pvc := inMain(history.Claims, "data")
+		s.Apply(pvc, world.WithMetadata(world.Claim(), fields.Map{"annotations": fields.Map{corev1.LastAppliedConfigAnnotation: "{}"}}))
+		s.workspace.await(pvc, expect.IsNot(`.metadata.annotations.wsync\.dev/filled`, ""))
+		s.workspace.get(pvc, expect.Is(`.metadata.annotations.kubectl\.kubernetes\.io/last-applied-configuration`, "{}"))
 	})
 }

@@ -51,12 +51,11 @@ func Take(ctx context.Context, cluster *kube.Client, binding, namespace string) 
 		if !api.Namespaced || !slices.Contains(api.Verbs, "list") || !slices.Contains(api.Verbs, "delete") || api.Name == "events" {
 			continue
 		}
-		list, err := cluster.Metadata.List(ctx, kube.Ref{Resource: api.Resource, Namespace: namespace}, metav1.ListOptions{})
-		if err != nil {
+		if _, err := cluster.Metadata.Visit(ctx, kube.Ref{Resource: api.Resource, Namespace: namespace}, metav1.ListOptions{}, func(obj *unstructured.Unstructured) error {
+			contents.add(obj, api.Resource.GroupResource(), binding, namespaced)
+			return nil
+		}); err != nil {
 			return Contents{}, fmt.Errorf("listing %s: %w", api.Resource.GroupResource(), err)
-		}
-		for i := range list.Items {
-			contents.add(&list.Items[i], api.Resource.GroupResource(), binding, namespaced)
 		}
 	}
 	return contents, nil

@@ -12,6 +12,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -106,7 +107,9 @@ func (r *runner) retire(ctx context.Context, resource schema.GroupResource, tell
 		return err
 	}
 	cluster, all := r.config.Cluster, kube.Ref{Resource: versions[0].Resource}
-	list, err := cluster.Metadata.List(ctx, all, metav1.ListOptions{LabelSelector: marks.Selector(r.name)})
+	marked, err := cluster.Metadata.Select(ctx, all, metav1.ListOptions{LabelSelector: marks.Selector(r.name)}, func(obj *unstructured.Unstructured) bool {
+		return marks.HasFinalizer(obj) || marks.Annotation(obj, marks.Finalizer) != ""
+	})
 	if cluster.LacksRight(ctx, err, "list", all) {
 		return fmt.Errorf("%w: %w", errRefused, err)
 	}
@@ -114,8 +117,8 @@ func (r *runner) retire(ctx context.Context, resource schema.GroupResource, tell
 		return err
 	}
 	var failed, refused error
-	for i := range list.Items {
-		switch err := r.letGo(ctx, all.Resource, &list.Items[i]); {
+	for _, obj := range marked {
+		switch err := r.letGo(ctx, all.Resource, obj); {
 		case errors.Is(err, errRefused):
 			refused = cmp.Or(refused, err)
 		case err != nil:

@@ -41,18 +41,23 @@ type Purpose int64
 
 // The purposes.
 const (
+	// Optional is for what the binding works without.
+	Optional Purpose = 75
 	// NewObject is for the whole of an object that the cache does not have whole.
 	NewObject Purpose = 100
 	// Growth is for one that it has.
 	Growth Purpose = 125
 	// NewCopy is for the copy of an original that has been taken.
 	NewCopy Purpose = 150
-	// Metadata is for what a cache needs to be complete. Past it, the cache stops.
+	// Metadata is for what a cache of the workspace needs to be complete. Only that side counts. Past it, the cache stops.
 	Metadata Purpose = 175
 )
 
 // headroom is how much further all but the largest cache may go. So a flood of one kind stops no other.
 const headroom Purpose = 25
+
+// smallCache divides the budget into the bytes that any of the workspace's caches may have, whatever the cluster's take.
+const smallCache = 16
 
 // Budget is one binding's. It is safe for concurrent use.
 type Budget struct {
@@ -61,6 +66,8 @@ type Budget struct {
 
 	mu          sync.Mutex // guards all below, and the accounts' usage
 	limit, used Usage
+	// inWorkspace is the part of the bytes in use that is the workspace's side.
+	inWorkspace int64
 	accounts    []*Account
 }
 
@@ -86,30 +93,35 @@ func (b *Budget) Usage() (used, limit Usage) {
 }
 
 // RoomForCopy returns nil if another copy may be made.
-func (b *Budget) RoomForCopy() error { return b.fits(nil, Usage{Bytes: 1}, NewCopy) }
+func (b *Budget) RoomForCopy() error { return b.fits(nil, Usage{Bytes: 1}, NewCopy, 0) }
 
-// fits takes nil for what is no one cache's.
-func (b *Budget) fits(account *Account, more Usage, purpose Purpose) error {
+// fits takes nil for what is no one cache's. freed is what the cache will give back once it has all of more.
+func (b *Budget) fits(account *Account, more Usage, purpose Purpose, freed int64) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	passes := func(amount func(Usage) int64, limit int64) (largest *Account, passed bool) {
-		percent := 100 * float64(amount(b.used)+amount(more)) / float64(limit)
+	after, inWorkspace := b.used.Plus(more), b.inWorkspace+more.Bytes
+	// The cluster's side cannot be stopped, so it must not shut out the edit or the deletion that would shrink it.
+	protected := false
+	if purpose == Metadata {
+		after = Usage{Bytes: inWorkspace - min(freed, b.limit.Bytes)}
+	} else if account != nil && account.side == Workspace {
+		protected = account.used.Bytes+more.Bytes <= b.limit.Bytes/smallCache && inWorkspace <= b.limit.Bytes
+	}
+	passes := func(amount func(Usage) int64, limit int64) bool {
+		percent := 100 * float64(amount(after)) / float64(limit)
 		if amount(more) <= 0 || percent <= float64(purpose) {
-			return nil, false
+			return false
 		}
-		largest = b.largest(amount)
-		return largest, account == nil || account == largest || percent > float64(purpose+headroom)
+		return account == nil || account == b.largest(amount) || percent > float64(purpose+headroom)
 	}
-	if largest, passed := passes(bytesOf, b.limit.Bytes); passed {
-		return refusal(quantity(b.limit.Bytes), largest, "raise spec.budget.bytes")
-	}
-	if largest, passed := passes(objectsOf, b.limit.Objects); passed {
-		return refusal(fmt.Sprint(b.limit.Objects, " objects"), largest, "raise spec.budget.objects")
-	}
-	if share, short := b.pool.share(more.Bytes); short && purpose != Metadata {
-		if largest, passed := passes(bytesOf, share); passed {
-			return refusal("its share of the agent's memory", largest, "give the agent more memory or replicas")
-		}
+	switch share, short := b.pool.share(more.Bytes, purpose); {
+	case passes(objectsOf, b.limit.Objects):
+		return refusal(fmt.Sprint(b.limit.Objects, " objects"), b.largest(objectsOf), "raise spec.budget.objects")
+	case protected && !short:
+	case passes(bytesOf, b.limit.Bytes):
+		return refusal(quantity(b.limit.Bytes), b.largest(bytesOf), "raise spec.budget.bytes")
+	case short && passes(bytesOf, share):
+		return refusal("its share of the agent's memory", b.largest(bytesOf), "give the agent more memory or replicas")
 	}
 	return nil
 }

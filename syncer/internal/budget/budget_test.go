@@ -38,7 +38,7 @@ func TestWhatFits(t *testing.T) {
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			b := join(NewPool(1<<20), 1000)
-			asking, large := b.Open("secrets"), b.Open("configmaps")
+			asking, large := b.Open("secrets", Workspace), b.Open("configmaps", Workspace)
 			if large.Add(row.used); row.large {
 				asking = large
 			}
@@ -50,15 +50,30 @@ func TestWhatFits(t *testing.T) {
 	}
 }
 
+func TestTheClustersSideDoesNotShutOutTheWorkspaces(t *testing.T) {
+	b := join(NewPool(1<<20), 1600)
+	deployments, pods := b.Open("deployments.apps", Workspace), b.Open("pods", Cluster)
+	pods.Add(Usage{Bytes: 9000})
+	if err := errors.Join(deployments.Fits(Usage{Bytes: 100}, NewObject), deployments.Fits(Usage{Bytes: 2000}, Metadata)); err != nil {
+		t.Error(err)
+	}
+	if deployments.Fits(Usage{Bytes: 101}, NewObject) == nil || pods.Fits(Usage{Bytes: 1}, NewObject) == nil {
+		t.Error("more than a small cache fits")
+	}
+}
+
 func TestAFullPoolRefusesOnlyThoseAboveTheirShare(t *testing.T) {
 	pool := NewPool(1000)
-	greedy, modest := join(pool, 5000).Open("configmaps"), join(pool, 5000).Open("configmaps")
+	greedy, modest := join(pool, 5000).Open("configmaps", Workspace), join(pool, 5000).Open("configmaps", Workspace)
 	if err := greedy.Fits(Usage{Bytes: 1000}, NewObject); err != nil {
 		t.Fatalf("with room in the pool: %v", err)
 	}
 	greedy.Add(Usage{Bytes: 1000})
 	if err := greedy.Fits(Usage{Bytes: 1}, NewObject); err == nil || !strings.Contains(err.Error(), "more memory") {
 		t.Errorf("above its share: %v", err)
+	}
+	if greedy.Fits(Usage{Bytes: 250}, Metadata) != nil || greedy.Fits(Usage{Bytes: 251}, Metadata) == nil {
+		t.Error("its stand-ins do not stop a quarter past the pool")
 	}
 	if err := modest.Fits(Usage{Bytes: 500}, NewObject); err != nil {
 		t.Errorf("within its share: %v", err)

@@ -31,6 +31,10 @@ func (p *Pool) Join() (b *Budget, leave func()) {
 }
 
 // share returns one binding's, and whether the pool lacks room for more bytes.
-func (p *Pool) share(more int64) (share int64, short bool) {
-	return p.limit / max(p.bindings.Load(), 1), p.used.Load()+more > p.limit
+func (p *Pool) share(more int64, purpose Purpose) (share int64, short bool) {
+	room := p.limit - p.used.Load()
+	if purpose == Metadata {
+		room += p.limit / 4 // to stop a cache is the last resort
+	}
+	return p.limit / max(p.bindings.Load(), 1), more > room
 }

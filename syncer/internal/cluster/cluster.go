@@ -76,14 +76,15 @@ func (c *Cluster) Budget(binding string) *budget.Budget {
 // What no binding made is filtered out by the server.
 func (c *Cluster) Made(resource schema.GroupVersionResource) (cache *informer.Informer, release func()) {
 	name := resource.GroupResource()
-	source := informer.Source{Ref: kube.Ref{Resource: resource}, LabelSelector: marks.Binding, Trim: update.KeepOwnFields, Custom: !kinds.BuiltIn(name)}
+	source := informer.Source{Ref: kube.Ref{Resource: resource}, LabelSelector: marks.Binding, Trim: update.KeepOwnFields, Custom: !kinds.BuiltIn(name), Budgets: c.Budget}
 	if resource == kube.Namespaces {
-		return c.Watch(source) // they tell whose the unmarked objects are, and are read too often to be packed
+		source.KeepUnserved = true // they tell whose the unmarked objects are
+		return c.Watch(source)     // and are read too often to be packed
 	}
 	isCopy := func(obj *unstructured.Unstructured) bool {
 		return marks.IsCopy(obj, name, marks.Label(obj, marks.Binding))
 	}
-	source.Pack, source.Budgets = true, c.Budget
+	source.Pack = true
 	source.Trim = func(obj *unstructured.Unstructured) {
 		if update.KeepOwnFields(obj); isCopy(obj) {
 			update.DropPayload(kinds.For(name), obj)
@@ -101,11 +102,15 @@ func (c *Cluster) Made(resource schema.GroupVersionResource) (cache *informer.In
 // Unmarked watches the rest of a resource's objects in the served bindings' namespaces. No
 // selector can say that, so those in other namespaces are dropped as they arrive.
 func (c *Cluster) Unmarked(resource schema.GroupVersionResource) (cache *informer.Informer, release func()) {
+	need := informer.WholeIfRoom
+	if resource == kube.Events {
+		need = informer.Optional // they last for an hour, whatever the tenant deletes
+	}
 	mapped, releaseMapped := c.Made(kube.Namespaces)
 	cache, releaseCache := c.Watch(informer.Source{
 		Ref: kube.Ref{Resource: resource}, LabelSelector: "!" + marks.Binding, Custom: !kinds.BuiltIn(resource.GroupResource()),
 		Within: mapped, Pack: true, Trim: func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) },
-		Budgets: c.Budget, Need: func(*unstructured.Unstructured) informer.Need { return informer.WholeIfRoom },
+		Budgets: c.Budget, Need: func(*unstructured.Unstructured) informer.Need { return need },
 	})
 	return cache, func() {
 		releaseCache()

@@ -14,26 +14,28 @@ func (i *Informer) accountOf(binding string, l *listing) (account *budget.Accoun
 	// Under the lock, so that a binding which subscribes just now learns of what it has missed.
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	of := i.source.Budget
+	of, side := i.source.Budget, budget.Workspace
 	switch {
 	case of != nil:
 		binding = ""
 	case i.source.Budgets == nil:
 		return nil, true
 	default:
-		of = i.source.Budgets(binding)
+		of, side = i.source.Budgets(binding), budget.Cluster
+	}
+	if of == nil && i.source.KeepUnserved {
+		return nil, true
 	}
 	if of == nil {
-		if l == nil {
-			i.objects.noteLacking(binding)
-		} else {
-			l.noteLacking(binding)
+		i.objects.noteIncomplete(binding)
+		if l != nil {
+			l.noteIncomplete(binding)
 		}
 		return nil, false
 	}
 	if !i.accounts[binding].Of(of) {
 		i.closeAccount(binding)
-		i.accounts[binding] = of.Open(i.source.Ref.Resource.GroupResource().String())
+		i.accounts[binding] = of.Open(i.source.Ref.Resource.GroupResource().String(), side)
 	}
 	return i.accounts[binding], true
 }
@@ -62,25 +64,36 @@ func (i *Informer) Forget(binding string) {
 		return
 	}
 	i.closeAccount(binding)
-	for at := range i.objects.all(nil, binding) {
-		i.objects.set(at.namespace, at.name, entry{})
-		i.objects.noteLacking(binding)
+	if !i.source.KeepUnserved {
+		i.objects.drop(binding)
 	}
 }
 
-// lacksBinding reports whether only a list can prime a handler. It needs mu.
-func (i *Informer) lacksBinding() bool {
-	return len(i.objects.lacking) > 0 && slices.ContainsFunc(i.handlers, func(handler *subscription) bool {
-		return !handler.primed && i.objects.lacking[handler.Binding] && i.source.Budgets(handler.Binding) != nil
+// dropForgotten removes from a list the bindings that were forgotten while it was on its way. It needs mu.
+func (i *Informer) dropForgotten(listed *table) {
+	if i.source.Budgets == nil || i.source.KeepUnserved {
+		return
+	}
+	for binding := range listed.namespaces {
+		if i.accounts[binding] == nil {
+			listed.drop(binding)
+		}
+	}
+}
+
+// needsList reports whether only a list can prime a handler. It needs mu.
+func (i *Informer) needsList() bool {
+	return len(i.objects.incomplete) > 0 && slices.ContainsFunc(i.handlers, func(handler *subscription) bool {
+		return !handler.primed && i.objects.incomplete[handler.Binding] && i.source.Budgets(handler.Binding) != nil
 	})
 }
 
-// untilLacking returns a context for a watch, which ends once a list is needed for a binding.
-func (i *Informer) untilLacking(ctx context.Context) (context.Context, context.CancelFunc) {
+// untilListNeeded returns a context for a watch, which ends once a list is needed for a binding.
+func (i *Informer) untilListNeeded(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, end := context.WithCancel(ctx)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.endWatch = end; i.lacksBinding() {
+	if i.endWatch = end; i.needsList() {
 		end()
 	}
 	return ctx, end

@@ -137,7 +137,7 @@ var errEndedEarly = errors.New("the watch has ended early")
 // version from which to go on, or "" if that takes a list.
 func (i *Informer) watch(ctx context.Context, version string) (string, error) {
 	begun, timeout := time.Now(), (watchTime + i.scheduler.Jitter(watchTime)).Truncate(time.Second)
-	ctx, end := i.untilLacking(ctx)
+	ctx, end := i.untilListNeeded(ctx)
 	defer end()
 	// The server should end the watch; the deadline is for one that has stalled.
 	ctx, cancel := context.WithTimeout(ctx, timeout+kube.RequestTimeout)

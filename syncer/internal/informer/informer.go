@@ -47,8 +47,10 @@ type Source struct {
 	Need func(*unstructured.Unstructured) Need
 	// Budget is set for a cache of one binding's. Once not even stand-ins fit, the cache fails until they do.
 	Budget *budget.Budget
-	// Budgets is set for a cache that bindings share. The objects of one for which it returns nil are dropped as they arrive.
-	Budgets func(binding string) *budget.Budget
+	// Budgets is set for a cache that bindings share. The objects of one for which it returns nil are
+	// dropped as they arrive, unless KeepUnserved is set.
+	Budgets      func(binding string) *budget.Budget
+	KeepUnserved bool
 	// Witness is told of each deletion that a watch delivered, before the cache is.
 	Witness func(*unstructured.Unstructured)
 }

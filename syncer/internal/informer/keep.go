@@ -25,11 +25,13 @@ const (
 	WholeIfRoom
 	// StandIn keeps only that.
 	StandIn
+	// Optional keeps nothing unless the budget has room to spare.
+	Optional
 )
 
 const (
 	// overhead is about what an object costs beside its contents: its places in the cache, a queue and the report.
-	overhead = 256
+	overhead = 512
 	// unpackedFactor is about how much more an object takes as maps.
 	unpackedFactor = 4
 	// sharedMarkBytes bounds a stand-in's marks in a cache that cannot stop for one binding, and ownMarkBytes
@@ -110,17 +112,21 @@ func (i *Informer) entryOf(obj *unstructured.Unstructured, l *listing) (entry, e
 			return nil
 		case l == nil:
 			return account.Fits(e.usage().Minus(cached.usage()), purpose)
-		case purpose == budget.Metadata:
-			// Or a cache that has stopped for want of room could never be listed again.
-			return account.Fits(budget.Usage{Bytes: int64(e.size) - l.unlisted}, purpose)
 		}
-		return account.Fits(e.usage(), purpose)
+		return account.FitsInstead(e.usage(), purpose, l.unlisted)
 	}
 	e, purpose := i.whole(obj, unique.Make(binding), account), budget.NewObject
 	if cached.isWhole() {
 		purpose = budget.Growth
 	}
-	if e.counted = need == WholeIfRoom && i.source.Budget != nil; need == WholeIfRoom && fits(e, purpose) == nil {
+	if need == Optional {
+		if fits(e, budget.Optional) != nil {
+			return entry{}, nil
+		}
+		return e, nil
+	}
+	e.counted = need == WholeIfRoom && i.source.Budget != nil
+	if need == WholeIfRoom && fits(e, purpose) == nil {
 		return e, nil
 	}
 	if need != Whole {

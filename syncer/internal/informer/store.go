@@ -20,9 +20,9 @@ type subscription struct {
 func (i *Informer) Subscribe(handler Handler) (cancel func()) {
 	i.scheduler.Yield("subscribe", i.name)
 	i.mu.Lock()
-	s := &subscription{Handler: handler, primed: i.health.Listed() && !i.objects.lacking[handler.Binding]}
+	s := &subscription{Handler: handler, primed: i.health.Listed() && !i.objects.incomplete[handler.Binding]}
 	primed := s.primed
-	if i.handlers = append(slices.Clone(i.handlers), s); i.lacksBinding() && i.endWatch != nil {
+	if i.handlers = append(slices.Clone(i.handlers), s); i.needsList() && i.endWatch != nil {
 		i.endWatch()
 	}
 	i.mu.Unlock()
@@ -98,12 +98,13 @@ func (i *Informer) store(namespace, name string, next entry) (old entry) {
 func (i *Informer) replace(listed *listing) {
 	i.mu.Lock()
 	listed.refund()
+	i.dropForgotten(&listed.table)
 	changes, handlers := i.settle(&listed.table), i.handlers
 	// In the same step, so that nobody sees the gaps and not that they are new.
 	i.objects, i.health.ListedAt = listed.table, time.Now()
 	var primed []*subscription
 	for _, handler := range handlers {
-		if !handler.primed && !i.objects.lacking[handler.Binding] {
+		if !handler.primed && !i.objects.incomplete[handler.Binding] {
 			handler.primed, primed = true, append(primed, handler)
 		}
 	}

@@ -57,8 +57,8 @@ type table struct {
 	entries map[string]map[string]entry
 	// namespaces has the number of each binding's entries in each.
 	namespaces map[string]map[string]int
-	// lacking has the bindings of which objects were left out, as the agent did not serve them.
-	lacking map[string]bool
+	// incomplete has the bindings of which objects were left out, as the agent did not serve them.
+	incomplete map[string]bool
 }
 
 func (t *table) get(namespace, name string) entry { return t.entries[namespace][name] }
@@ -97,11 +97,19 @@ func put[V comparable](maps *map[string]map[string]V, outer, inner string, value
 	}
 }
 
-func (t *table) noteLacking(binding string) {
-	if t.lacking == nil {
-		t.lacking = map[string]bool{}
+func (t *table) noteIncomplete(binding string) {
+	if t.incomplete == nil {
+		t.incomplete = map[string]bool{}
 	}
-	t.lacking[binding] = true
+	t.incomplete[binding] = true
+}
+
+// drop removes a binding's entries, without a refund.
+func (t *table) drop(binding string) {
+	for at := range t.all(nil, binding) {
+		t.set(at.namespace, at.name, entry{})
+		t.noteIncomplete(binding)
+	}
 }
 
 type objectName struct{ namespace, name string }

@@ -5,6 +5,7 @@ package invariants
 import (
 	"time"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/world"
@@ -84,6 +85,9 @@ func (c *checker) started() {
 func (c *checker) workspaceChanged(change apiserver.Change) {
 	if change.Old.Live() && !change.New.Live() {
 		c.deletedAt[change.Old.UID] = time.Now()
+	}
+	if run := change.New; run.Live() && run.Namespace == world.Other && fields.Int(run.Content, "status", "succeeded") > 0 {
+		c.healthy[run.Key] = revisionOf(run) // a run counts in whichever cluster
 	}
 	switch {
 	case change.By.Name == world.Restorer:

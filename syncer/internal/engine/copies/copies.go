@@ -113,7 +113,7 @@ func New(config Config, resource *view.Resource) *Reconciler {
 func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key report.Key) (reconcile.Result, error) {
 	pair, err := p.Pair(r.resource, key)
 	switch {
-	case p.LetGo(pair): // its stand-in will do to find that there is nothing to do
+	case p.ShrinkIfUnsynced(pair): // its stand-in will do to find that there is nothing to do
 	case err != nil && pair.Original != nil:
 		p.Subject = pair.Original
 		return reconcile.Pending, err

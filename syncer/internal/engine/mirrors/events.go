@@ -84,11 +84,7 @@ func (r *EventRelay) step(ctx context.Context, p *reconcile.Pass, key report.Key
 	if err != nil {
 		return reconcile.Pending, err
 	}
-	cached, err := cache.Whole(key.ClusterNamespace, key.Name)
-	if err != nil {
-		return reconcile.Pending, err
-	}
-	last := r.sent.Get(key)
+	cached, last := cache.Get(key.ClusterNamespace, key.Name), r.sent.Get(key)
 	if cached == nil {
 		r.sent.Set(key, sentEvent{})
 		return reconcile.Gone, nil

@@ -12,6 +12,8 @@ import (
 type cached struct {
 	order  *Order
 	reader *view.Reader
+	// standIn is set to the error that loads an object, if only its stand-in is cached.
+	standIn *error
 }
 
 func (c cached) Resource(kind schema.GroupKind) health.Resource {
@@ -38,12 +40,13 @@ func (c cached) Namespace(name string) health.Objects {
 	return health.Objects{InWorkspace: r.OriginalNamespace(key), Copy: r.MappedNamespace(key), InStep: func() bool { return c.order.namespaces.Ready(r, key) }}
 }
 
-// Objects follows Resource, on the same reader, so nothing is unknown.
+// Objects follows Resource, on the same reader, so nothing but a stand-in is unknown.
 func (c cached) Objects(id order.ID) health.Objects {
 	r := c.reader
 	res, _ := r.ResourceOf(id.Kind)
 	inWorkspace, _ := r.InWorkspace(res)
-	pair, _ := r.Pair(res, r.KeyOf(res.Name, id.Namespace, id.Name))
+	pair, err := r.Pair(res, r.KeyOf(res.Name, id.Namespace, id.Name))
+	*c.standIn = err
 	place, _ := r.PlacementOf(pair)
 	return health.Objects{
 		InWorkspace: inWorkspace.Get(id.Namespace, id.Name), Copy: pair.Copy, AtHome: place.Serves() && place.Moved,

@@ -38,7 +38,7 @@ func (o *Order) AwaitEarlier(ctx context.Context, p *reconcile.Pass, pair view.P
 			if asked[id] == nil {
 				asked[id] = o.judge(id)
 			}
-			if asked[id].specVersion == "" && showsCompleted(p.Reader, pair, place, id) {
+			if asked[id].specVersion == "" && asked[id].standIn == nil && showsCompleted(p.Reader, pair, place, id) {
 				return order.State{}
 			}
 			return asked[id].state
@@ -50,6 +50,9 @@ func (o *Order) AwaitEarlier(ctx context.Context, p *reconcile.Pass, pair view.P
 	}
 	for _, link := range blocked.Chain {
 		asked[link.ID].subscribe(p.Reader)
+		if err := asked[link.ID].standIn; err != nil {
+			return err
+		}
 	}
 	// A fault may pass too: manifests that reverse an order make a cycle on their way in.
 	return reconcile.Passing(blocked.Reason(), blocked.String())

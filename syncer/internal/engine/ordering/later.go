@@ -80,7 +80,7 @@ func (o *Order) fateOf(r *view.Reader, id order.ID, moving bool) decide.Fate {
 		pair, err = r.Pair(res, r.KeyOf(res.Name, id.Namespace, id.Name))
 	}
 	switch {
-	case err != nil:
+	case err != nil && !view.IsStandIn(err):
 		return decide.Goes // wait for it while that is unknown
 	case pair.Copy == nil:
 		return decide.Settled

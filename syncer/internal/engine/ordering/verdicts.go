@@ -18,12 +18,14 @@ type verdicts struct {
 }
 
 type verdict struct {
-	// judging guards judged, and the setting of state and specVersion.
+	// judging guards judged, and the setting of the next three.
 	judging sync.Mutex
 	judged  bool
 	state   order.State
 	// specVersion is that of the original that was judged.
 	specVersion string
+	// standIn is the error that loads the original, if that could not be judged for want of it.
+	standIn error
 
 	// inputs voids the verdict, which closes voided.
 	inputs *view.Subscriber
@@ -83,7 +85,11 @@ func (o *Order) judge(id order.ID) *verdict {
 		return v
 	}
 	rules := o.env.Renderer.Health
-	facts := health.Gather(id, cached{o, r})
+	facts := health.Gather(id, cached{o, r, &v.standIn})
+	if v.standIn != nil {
+		v.state.Why = "is not loaded yet"
+		return v
+	}
 	v.state, v.specVersion = rules.Judge(facts), kube.SpecVersionOf(facts.Original)
 	if !facts.Completed && rules.Completed(facts.Resource, facts.Kind, facts.Original) {
 		// It may have run in another cluster, and be pruned while this agent is away.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -38,7 +39,8 @@ func (r *Reconciler) readRuns(ctx context.Context, p *reconcile.Pass, key report
 	schedule.From(ctx).Lock(&r.starts)
 	reader := p.Fresh()
 	running, err = findRuns(p.Renderer, reader, key, func(res *view.Resource, _ view.Objects) ([]*unstructured.Unstructured, error) {
-		return reconcile.ListAll(ctx, p.Cluster, kube.Ref{Resource: res.Cluster.Resource, Namespace: key.ClusterNamespace})
+		return p.Cluster.Select(ctx, kube.Ref{Resource: res.Cluster.Resource, Namespace: key.ClusterNamespace}, metav1.ListOptions{},
+			func(obj *unstructured.Unstructured) bool { return reader.IsCopy(res.Name, obj) })
 	})
 	r.starts.Unlock()
 	if err == nil {

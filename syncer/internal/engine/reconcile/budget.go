@@ -22,9 +22,9 @@ func (p *Pass) overBudget(err error) error {
 // load takes the error of a pass. If that has met a stand-in, it reads the whole object for
 // the next pass, or returns why it cannot.
 func (p *Pass) load(ctx context.Context, err error) error {
-	if unknown := view.AsUnknown(err); unknown != nil && unknown.Load != nil {
+	if view.IsStandIn(err) {
 		p.Retry()
-		if failure := p.overBudget(unknown.Load(ctx)); failure != nil {
+		if failure := p.overBudget(view.AsUnknown(err).Load(ctx)); failure != nil {
 			err = failure
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
 	"github.com/wsync-dev/wsync/internal/rules/stale"
-	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 )
@@ -117,7 +116,7 @@ func (f *follower) queue(r *view.Reader, fleet placement.Fleet, found lost) {
 			}
 			uid := strings.Clone(string(obj.GetUID()))
 			if queued[uid] = notice.Message; f.queued[uid] != notice.Message {
-				f.AddBacklog(key{res.Name, obj.GetNamespace(), obj.GetName(), marks.IsMirror(obj)})
+				f.AddBacklog(key{res.Name, obj.GetNamespace(), obj.GetName()})
 			}
 		}
 	}

@@ -29,7 +29,6 @@ type Reconciler struct {
 type key struct {
 	Resource        schema.GroupResource
 	Namespace, Name string
-	Mirror          bool
 }
 
 // lost has the targets that are silent or gone. It is replaced, never edited.
@@ -69,8 +68,8 @@ func (r *Reconciler) tell(ctx context.Context, p *reconcile.Pass, k key) error {
 	if err != nil {
 		return err
 	}
-	obj, err := read(ctx, p, res, k)
-	if obj == nil || err != nil {
+	obj, err := p.Workspace.Find(ctx, res.WorkspaceRef(p.Key)) // of another target's objects, the cache has only stand-ins
+	if err != nil || res.AsOriginal(obj) == nil && !marks.IsMirror(obj) {
 		return err
 	}
 	notice, due := lost.noticeFor(fleet, readNamespace(p.Reader, k.Namespace), res, obj)
@@ -90,15 +89,6 @@ func (r *Reconciler) tell(ctx context.Context, p *reconcile.Pass, k key) error {
 		p.CountWrite(p.Key, reconcile.MarkStale)
 	}
 	return err
-}
-
-// read asks the workspace for another target's mirror, which is in no pair.
-func read(ctx context.Context, p *reconcile.Pass, res *view.Resource, k key) (*unstructured.Unstructured, error) {
-	if k.Mirror {
-		return p.Workspace.Find(ctx, res.WorkspaceRef(p.Key))
-	}
-	pair, err := p.Pair(res, p.KeyOf(k.Resource, k.Namespace, k.Name))
-	return pair.Original, err
 }
 
 // readNamespace gives one that is not in the cache no target.

@@ -15,8 +15,8 @@ type cache struct {
 	// informer is nil if the resource is not watched, and the cache is then never synced.
 	informer *informer.Informer
 	// run feeds the informer, or for one that is borrowed gives that back, and returns once its context has ended.
-	run func(context.Context)
-	feed     Feed
+	run  func(context.Context)
+	feed Feed
 }
 
 func (v *View) watchWorkspace(source informer.Source) *cache {

@@ -126,7 +126,7 @@ func (r *Reader) Pair(res *Resource, key report.Key) (Pair, error) {
 	if !r.Stray(key) {
 		pair.Original = res.AsOriginal(inWorkspace.Get(key.Namespace, key.Name))
 	}
-	return pair, inWorkspace.unlessWhole(pair.Original)
+	return pair, inWorkspace.requireWhole(pair.Original)
 }
 
 // AsCopy returns obj, which is from the cluster, or nil unless it is the key's copy.
@@ -143,11 +143,11 @@ func (r *Reader) InCluster(res *Resource, key report.Key) (*unstructured.Unstruc
 	if err != nil {
 		return nil, err
 	}
-	obj, err := copies.Whole(key.ClusterNamespace, key.Name)
+	obj, err := copies.whole(key.ClusterNamespace, key.Name)
 	if obj == nil && res.Mirrored {
 		var sources Objects
 		if sources, err = r.Sources(res); err == nil {
-			obj, err = sources.Whole(key.ClusterNamespace, key.Name)
+			obj, err = sources.whole(key.ClusterNamespace, key.Name)
 		}
 	}
 	if err != nil {
@@ -174,7 +174,7 @@ func (r *Reader) Mirrors(res *Resource, key report.Key) ([]*unstructured.Unstruc
 	var mirrors []*unstructured.Unstructured
 	for _, name := range r.MirrorNames(key.Name) {
 		if obj := inWorkspace.Get(key.Namespace, name); marks.MirrorTarget(obj) == r.view.binding.Spec.SyncTarget && render.SourceName(obj) == key.Name {
-			if err := inWorkspace.unlessWhole(obj); err != nil {
+			if err := inWorkspace.requireWhole(obj); err != nil {
 				return nil, err
 			}
 			mirrors = append(mirrors, obj)

@@ -24,7 +24,10 @@ func (res *Resource) trim(obj *unstructured.Unstructured) {
 	if !res.Kind.NeedsOwners {
 		dropManagedFields(obj)
 	}
-	fields.Remove(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation) // it repeats the whole object
+	// It repeats the payload. Other kinds' annotations may be written back as a whole.
+	if res.Kind.Payload != nil {
+		fields.Remove(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	}
 }
 
 // needOf is for an object in the workspace.
@@ -37,7 +40,7 @@ func (v *View) needOf(res *Resource, obj *unstructured.Unstructured) informer.Ne
 	case res.AsOriginal(obj) == nil:
 		return informer.StandIn
 	}
-	if r, err := v.Peek(); err == nil && r.isOthers(r.KeyOf(res.Name, obj.GetNamespace(), obj.GetName()), obj) {
+	if r, err := v.Peek(); err == nil && r.isUnsynced(r.KeyOf(res.Name, obj.GetNamespace(), obj.GetName()), obj) {
 		return informer.StandIn
 	}
 	if kube.Terminating(obj) {
@@ -46,8 +49,8 @@ func (v *View) needOf(res *Resource, obj *unstructured.Unstructured) informer.Ne
 	return informer.WholeIfRoom
 }
 
-// isOthers reports whether an original is known to be none of this target's business.
-func (r *Reader) isOthers(key report.Key, original *unstructured.Unstructured) bool {
+// isUnsynced reports whether an original is in a namespace which this target is known not to serve, and has nothing of.
+func (r *Reader) isUnsynced(key report.Key, original *unstructured.Unstructured) bool {
 	if key.Namespace == "" || marks.Runner(original) == r.view.binding.Spec.SyncTarget || offered.Covers(key.Resource, key.Namespace, key.Name) {
 		return false
 	}
@@ -55,22 +58,22 @@ func (r *Reader) isOthers(key report.Key, original *unstructured.Unstructured) b
 	return err == nil && (role.Role == placement.Outside || role.Role == placement.Elsewhere) && r.MappedNamespace(key) == nil
 }
 
-// LetGo reports whether a pair has only an original that is none of this target's business. The cache then keeps just its stand-in.
-func (r *Reader) LetGo(pair Pair) bool {
-	if pair.Original == nil || pair.Copy != nil || !r.isOthers(pair.Key, pair.Original) {
+// ShrinkIfUnsynced reports whether a pair has only such an original. The cache then keeps just its stand-in.
+func (r *Reader) ShrinkIfUnsynced(pair Pair) bool {
+	if pair.Original == nil || pair.Copy != nil || !r.isUnsynced(pair.Key, pair.Original) {
 		return false
 	}
 	pair.Resource.originals.informer.Shrink(pair.Key.Namespace, pair.Key.Name)
 	return true
 }
 
-// Whole returns an object, or nil. For a stand-in it returns that, and an UnknownError that can load the whole.
-func (o Objects) Whole(namespace, name string) (*unstructured.Unstructured, error) {
+// whole returns an object, or nil. For a stand-in it returns that, and an UnknownError that can load the whole.
+func (o Objects) whole(namespace, name string) (*unstructured.Unstructured, error) {
 	obj := o.Get(namespace, name)
-	return obj, o.unlessWhole(obj)
+	return obj, o.requireWhole(obj)
 }
 
-func (o Objects) unlessWhole(obj *unstructured.Unstructured) error {
+func (o Objects) requireWhole(obj *unstructured.Unstructured) error {
 	if !partial.Is(obj) {
 		return nil
 	}

@@ -126,7 +126,7 @@ func (o Objects) Routed() Objects {
 	return o
 }
 
-// Get returns an object, or nil. Like the lists below, it may give a stand-in, which has only metadata: see Whole.
+// Get returns an object, or nil. Like the lists below, it may give a stand-in, which has only metadata.
 func (o Objects) Get(namespace, name string) *unstructured.Unstructured {
 	key := o.reader.routed
 	own := o.own && name == key.Name && (namespace == key.Namespace || namespace == key.ClusterNamespace)

@@ -34,6 +34,9 @@ func AsUnknown(err error) *UnknownError {
 	return unknown
 }
 
+// IsStandIn reports whether err says only that an object is cached as a stand-in. Its metadata is known.
+func IsStandIn(err error) bool { return AsUnknown(err) != nil && AsUnknown(err).Load != nil }
+
 // FailureIn returns the Cause of an UnknownError, or nil.
 func FailureIn(err error) error {
 	if unknown := AsUnknown(err); unknown != nil {
