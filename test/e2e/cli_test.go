@@ -178,7 +178,7 @@ func TestStatusFromEitherSide(t *testing.T) {
 		t.Errorf("explain says %+v", explained)
 	}
 
-	tn.whileDown(func() {
+	tn.inLongOutage(func() {
 		tn.w.delete(claims, "data")
 		tn.w.awaitGone(claims, "data")
 	})

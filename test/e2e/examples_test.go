@@ -102,7 +102,7 @@ func TestArgoCDHealthChecks(t *testing.T) {
 	both(is(".status.counts.synced", "1"), "Healthy Syncing", "Healthy Syncing")
 	tn.w.apply(refusedService("web"))
 	both(condition("Synced", "False"), "Healthy ObjectsFailing: services", "Degraded ObjectsFailing: services")
-	tn.whileDown(func() {
+	tn.inLongOutage(func() {
 		tn.w.delete(claims, "data")
 		tn.w.awaitGone(claims, "data")
 		tn.c.global().patch(bindings, tn.name, "spec: {variables: {a: b}}")

@@ -15,7 +15,7 @@ func TestUnwitnessedDeletions(t *testing.T) {
 	tn.w.delete(claims, "seen")
 	tn.c.awaitGone(claims, "seen")
 	data := tn.c.get(claims, "data")
-	tn.whileDown(func() {
+	tn.inLongOutage(func() {
 		tn.w.delete(deployments, "web")
 		tn.w.delete(statefulSets, "db")
 		tn.w.delete(claims, "data")
@@ -49,7 +49,7 @@ func TestMassDeletion(t *testing.T) {
 		tn.w.apply(configMap(fmt.Sprint("cm", i), ""))
 	}
 	tn.c.awaitCount(configMaps, "test", total)
-	tn.whileDown(func() {
+	tn.inLongOutage(func() {
 		for i := range deleted {
 			tn.w.delete(configMaps, fmt.Sprint("cm", i))
 		}
@@ -73,7 +73,7 @@ func TestPruningWhileDownNeedsNoAdmin(t *testing.T) {
 	for i := range runs {
 		tn.w.await(jobs, fmt.Sprint("run", i), condition("Complete", "True"))
 	}
-	tn.whileDown(func() {
+	tn.inLongOutage(func() {
 		tn.w.kubectl("delete", "--raw", "/apis/batch/v1/namespaces/"+tn.name+"/jobs?propagationPolicy=Background")
 	})
 	tn.c.awaitCount(jobs, "", 0)

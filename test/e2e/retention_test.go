@@ -85,7 +85,7 @@ func TestDeletionFollowsTheLastState(t *testing.T) {
 		tn.w.apply(w.object("with-data", ""), w.object("without", ""))
 		tn.c.await(w.v1(), "without")
 		tn.c.apply(bornOf(claim("operators"), tn.c.await(w.v1(), "with-data")))
-		tn.whileDown(func() {
+		tn.inLongOutage(func() {
 			tn.w.patch(statefulSets, "unseen", "spec: {"+retention("whenDeleted: Retain")+"}")
 			tn.w.delete(statefulSets, "unseen")
 			tn.w.delete(w.v1(), "with-data")

@@ -150,7 +150,7 @@ func (tn *tenant) anotherAgent(args ...string) *testbed.Agent {
 	return agent
 }
 
-// whileDown does something that the agent cannot witness.
+// whileDown does something during a restart of the agent.
 func (tn *tenant) whileDown(do func()) {
 	tn.t.Helper()
 	check(tn.t, tn.agent.Stop())

@@ -46,8 +46,11 @@ func (tn *tenant) storm(ctx context.Context, progress chan<- struct{}) error {
 			return tn.injector.Outage(ctx, history.Secrets, probe(tn.traffic.Main, "an outage of Secrets"))
 		},
 		func() error {
-			if plan.IntN(2) == 0 {
+			switch plan.IntN(3) {
+			case 0:
 				return tn.injector.Down(purge)
+			case 1:
+				return tn.injector.Down(func() error { return tn.inLongOutage(ctx, purge) })
 			}
 			return tn.injector.Random(ctx, purge)
 		},
@@ -70,6 +73,16 @@ func (tn *tenant) storm(ctx context.Context, progress chan<- struct{}) error {
 		}
 	}
 	return tn.traffic.EndAutoscaling(ctx)
+}
+
+// inLongOutage calls do while the agent is dead, and makes that outage too long to look back over.
+func (tn *tenant) inLongOutage(ctx context.Context, do func() error) error {
+	from, err := time.Now(), do()
+	tn.history.LongOutages = append(tn.history.LongOutages, history.Span{From: from, To: time.Now()})
+	// The cluster's server may be restarting.
+	return errors.Join(err, testbed.Eventually(ctx, patience, func(ctx context.Context) error {
+		return tn.traffic.Cluster.ProlongOutage(ctx, tn.history.Binding)
+	}))
 }
 
 // calm is what follows the faults: rest, the release of what is held, a restart, and the mending.

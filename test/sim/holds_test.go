@@ -45,7 +45,7 @@ func TestMassDeletionNeedsBothLimitsPassed(t *testing.T) {
 				}
 				create(keys[:row.total])
 				await(keys[:row.total])
-				s.WhileDown(func() {
+				s.InLongOutage(func() {
 					for _, key := range deleted {
 						s.Delete(key)
 					}
@@ -75,7 +75,7 @@ func TestHeldNamespaceIsReportedWhileItHasCopies(t *testing.T) {
 		pvc, spare := inSpare(history.Claims, "data"), namespaceNamed(world.Spare)
 		s.Apply(pvc, world.Claim())
 		s.cluster.await(pvc)
-		s.WhileDown(func() {
+		s.InLongOutage(func() {
 			s.deleteSpare()
 			// As an agent leaves it that could not list the claims.
 			s.cluster.patch(spare, world.WithMetadata(nil, fields.Map{"labels": fields.Map{history.HeldLabel: "NotEmpty"}}))
@@ -97,7 +97,7 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 		made := s.cluster.await(spareSetsClaim)
 		s.Delete(spareSet)
 		s.cluster.awaitGone(spareSet)
-		s.WhileDown(s.deleteSpare)
+		s.InLongOutage(s.deleteSpare)
 		s.awaitBinding(expect.Reason("Held", "NotEmpty"), expect.Says("Held", spareSetsClaim.Name))
 		// A new namespace of that name does not inherit it.
 		s.RemakeNamespace(world.Spare)
@@ -110,8 +110,8 @@ func TestStatefulSetsClaimsOutlastAnUnwitnessedNamespaceDeletion(t *testing.T) {
 	})
 }
 
-func (s script) remakeSpareWhileDown() {
-	s.WhileDown(func() {
+func (s script) remakeSpareInLongOutage() {
+	s.InLongOutage(func() {
 		s.deleteSpare()
 		s.RemakeNamespace(world.Spare)
 		s.applySpareSet()
@@ -122,7 +122,7 @@ func TestNamespaceMadeAgainInAnOutageGetsNewClaimsAfterTwoReleases(t *testing.T)
 	runScript(t, func(s script) {
 		s.applySpareSet()
 		made := s.cluster.await(spareSetsClaim)
-		s.remakeSpareWhileDown()
+		s.remakeSpareInLongOutage()
 		s.awaitBinding(expect.Reason("Held", "Unwitnessed"))
 		s.East.Release()
 		s.awaitBinding(expect.Reason("Held", "NotEmpty"), expect.Says("Held", spareSetsClaim.Name))
@@ -142,7 +142,7 @@ func TestNamespaceMadeAgainInAnOutageGetsOldClaimsByAdoption(t *testing.T) {
 					s.Delete(spareSet)
 					s.cluster.awaitGone(spareSet)
 				}
-				s.remakeSpareWhileDown()
+				s.remakeSpareInLongOutage()
 				s.awaitBinding(expect.Reason("Held", reason))
 				s.East.Adopt()
 				s.workspace.await(spareSet, expect.Observed)

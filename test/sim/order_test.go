@@ -69,6 +69,13 @@ func TestDeletionsGoInReverseOrder(t *testing.T) {
 
 func TestUnwitnessedDeletionsKeepTheirOrder(t *testing.T) {
 	scenario{given: appWithSettings, when: func(w *world.World) {
+		w.InLongOutage(func() { deleteAppAndSettings(w) })
+		w.InjectFor(2*time.Second, history.Cluster, world.LateList(history.Cluster, history.Deployments))
+	}}.run(t)
+}
+
+func TestDeletionsInARestartKeepTheirOrder(t *testing.T) {
+	scenario{given: appWithSettings, when: func(w *world.World) {
 		w.WhileDown(func() { deleteAppAndSettings(w) })
 		w.InjectFor(2*time.Second, history.Cluster, world.LateList(history.Cluster, history.Deployments))
 	}}.run(t)

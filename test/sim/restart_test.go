@@ -45,7 +45,7 @@ func TestMassDeletionCountsALateResource(t *testing.T) {
 			}
 		},
 		when: func(w *world.World) {
-			w.WhileDown(func() {
+			w.InLongOutage(func() {
 				for i := range configMaps {
 					w.Delete(configMaps[i])
 					w.Delete(deployments[i])

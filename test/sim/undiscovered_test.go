@@ -85,7 +85,7 @@ func TestMassDeletionCountsAResourceThatIsDiscoveredLate(t *testing.T) {
 		s.Apply(app, world.Deployment("app", 0, "app"))
 		kept := s.cluster.await(settings)
 		s.cluster.await(app)
-		s.WhileDown(func() { deleteAppAndSettings(s.World) })
+		s.InLongOutage(func() { deleteAppAndSettings(s.World) })
 		s.InjectFor(5*time.Second, history.Workspace, world.FailedDiscovery(history.Workspace, history.Deployments))
 		s.awaitBinding(expect.Reason("Held", "MassDeletion"), holding(2))
 		s.cluster.get(settings, expect.Untouched(kept))
@@ -99,7 +99,7 @@ func TestOneUnlistableKindFailsAlone(t *testing.T) {
 		s.Apply(settings, world.ConfigMap(""))
 		made := s.cluster.await(app)
 		s.cluster.await(settings)
-		s.WhileDown(func() { s.Delete(settings) })
+		s.InLongOutage(func() { s.Delete(settings) })
 		// As a dead conversion webhook does.
 		fault := s.inject(history.Workspace, network.Error, requestsFor(history.Deployments))
 		s.awaitBinding(expect.Reason("Ready", "ResourcesFailing"), expect.Says("Ready", "deployments.apps"))

@@ -63,7 +63,7 @@ func TestWavesGoInReverseWithTheirNamespace(t *testing.T) {
 		for _, key := range []apiserver.Key{low, middle, high} {
 			s.cluster.await(key)
 		}
-		s.WhileDown(s.deleteSpare)
+		s.InLongOutage(s.deleteSpare)
 		s.cluster.awaitGone(namespaceNamed(world.Spare))
 		deletions := audit.Events{s.cluster.first(high, audit.Event.Deleted), s.cluster.first(middle, audit.Event.Deleted), s.cluster.first(low, audit.Event.Deleted)}
 		if !slices.IsSortedFunc(deletions, func(a, b audit.Event) int { return a.Received.Compare(b.Received) }) {

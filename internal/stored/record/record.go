@@ -34,6 +34,8 @@ type Record struct {
 	LogicalCluster string    `json:"logicalCluster,omitempty"`
 	// Heartbeat is the last one that the workspace is known to have stored.
 	Heartbeat time.Time `json:"heartbeat,omitzero"`
+	// Checkpoints are some of the last heartbeats, oldest first.
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
 	// Hold is set while all of the binding's writes are held.
 	Hold *Hold `json:"hold,omitempty"`
 	// RestoredBefore marks a restore: a run that was made before this time may
@@ -131,5 +133,5 @@ func (r *Record) Release(now time.Time) {
 	if r.Hold != nil && r.Hold.Reason == TargetReplaced {
 		r.RestoredBefore = now
 	}
-	r.TargetUID, r.LogicalCluster, r.Heartbeat, r.Hold = "", "", time.Time{}, nil
+	r.TargetUID, r.LogicalCluster, r.Heartbeat, r.Checkpoints, r.Hold = "", "", time.Time{}, nil, nil
 }

@@ -56,6 +56,8 @@ type Facts struct {
 	StatusPending bool
 	// Witnessed is set if a watch delivered the deletion of the copy's original.
 	Witnessed bool
+	// Unsought is set while the workspace's recent history may yet show that deletion.
+	Unsought bool
 	// Missing tells how many other originals have gone unwitnessed.
 	Missing Missing
 
@@ -77,7 +79,7 @@ type Missing int
 
 // The verdicts.
 const (
-	// Counting means that some resource has yet to be listed.
+	// Counting means that some resource has yet to be listed, or its history to be read.
 	Counting Missing = iota
 	Few
 	TooMany
@@ -104,6 +106,8 @@ const (
 	Rest Step = "Rest"
 	// ReadLive: gather the facts again from the servers, then decide again.
 	ReadLive Step = "ReadLive"
+	// LookBack: look for the original's deletion in the workspace's history, then decide again.
+	LookBack Step = "LookBack"
 	// AwaitCount: decide again shortly.
 	AwaitCount Step = "AwaitCount"
 	// AwaitRemoval: a copy that is being deleted stands in the way of a new one.
@@ -240,6 +244,8 @@ func (f Facts) originalDeleted() Decision {
 		return hold(WorkspaceSweep)
 	case witnessed:
 		return f.confirmed(do(DeleteCopy))
+	case f.Unsought:
+		return do(LookBack)
 	case f.Precious, f.HoldsData:
 		return f.confirmed(hold(Unwitnessed))
 	case f.Missing == Counting:

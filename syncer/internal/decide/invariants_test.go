@@ -25,7 +25,11 @@ func eachFacts(visit func(Facts)) {
 		for _, f.Missing = range []Missing{Counting, Few, TooMany} {
 			for _, c.Held = range []Reason{"", MassDeletion, Deselected, Moved} {
 				for _, c.Release = range []Release{"", ReleaseDelete, ReleaseAdopt} {
+					f.Unsought = false
 					visit(f)
+					if f.Unsought = c.Exists && !c.Current && !f.Witnessed; f.Unsought {
+						visit(f)
+					}
 				}
 			}
 		}
@@ -82,9 +86,14 @@ func TestInvariants(t *testing.T) {
 				return !f.Precious || f.Run || byAdmin(f) || seen(f) && f.Live && !f.WorkspaceSweeps || handedOver(f)
 			}},
 		},
-		Hold: {{"pruning is never held", func(f Facts) bool {
-			return !f.Copy.Finished || f.Original.Exists || f.Stray || f.Copy.Release == ReleaseAdopt
-		}}},
+		Hold: {
+			{"pruning is never held", func(f Facts) bool {
+				return !f.Copy.Finished || f.Original.Exists || f.Stray || f.Copy.Release == ReleaseAdopt
+			}},
+			{"no hold begins before the history has been read", func(f Facts) bool {
+				return !f.Unsought || f.Copy.Held != "" && f.Copy.Held != Deselected || f.Stray || f.Copy.Release == ReleaseAdopt
+			}},
+		},
 	}
 	reached := map[Step]bool{}
 	eachFacts(func(f Facts) {

@@ -35,6 +35,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
+	"github.com/wsync-dev/wsync/syncer/internal/missed"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/syncer/internal/wake"
 )
@@ -104,7 +105,7 @@ func New(config Config) *Engine {
 	e := &Engine{env: env, cluster: config.Cluster, resurvey: wake.New(), targetLost: wake.New(), offerFailing: wake.New()}
 	e.view = view.New(view.Config{
 		Renderer: config.Renderer, Mapper: config.Mapper, Workspace: ownInformers{config.Workspace, config.Monitor}, Cluster: config.Cluster,
-		OnKCP: env.OnKCP(), Webhook: config.Webhook, Routes: routes{e},
+		OnKCP: env.OnKCP(), Webhook: config.Webhook, Routes: routes{e}, Missed: missed.Finder{Monitor: config.Monitor, Log: config.Log},
 	})
 	env.SetView(e.view)
 

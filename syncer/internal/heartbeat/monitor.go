@@ -120,11 +120,13 @@ func (m *Monitor) Beat(ctx context.Context) error {
 		if last := renewed(lease); !now.After(last) {
 			now = last.Add(time.Microsecond)
 		}
-		if _, err := m.Workspace.ApplyOver(ctx, kube.Leases, m.lease(now), lease, marks.FieldManager); err != nil {
+		stored, err := m.Workspace.ApplyOver(ctx, kube.Leases, m.lease(now), lease, marks.FieldManager)
+		if err != nil {
 			return fmt.Errorf("writing the heartbeat: %w", m.Workspace.Explain("workspace", err))
 		}
 		return m.Keeper.Update(ctx, func(r *record.Record) {
 			r.TargetUID, r.LogicalCluster, r.Heartbeat = target.GetUID(), connect.LogicalCluster(m.Workspace.Host, target), now
+			r.NoteCheckpoint(record.Checkpoint{Time: now, ResourceVersion: stored.GetResourceVersion()})
 		})
 	})
 }

@@ -94,6 +94,7 @@ func TestUnknownIsNotDeleted(t *testing.T) {
 		s.down(50, agent, "delete leases wsync-agent-x.replica-a", "lease", naming("lease")).Namespace = s.ElectionNamespace
 	}
 	table(t, UnknownIsNotDeleted, []row{
+		{"claim that went in a short restart", "", func(s story) { claim(s, 26); s.LongOutages = nil }},
 		{"Lease of a silent replica", "", func(s story) { oust(s, 35) }},
 		{"Lease of a live replica", "before it had run out", func(s story) { oust(s, 36) }},
 		{"the binding's record", "its original was not", func(s story) {

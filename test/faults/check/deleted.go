@@ -12,7 +12,7 @@ import (
 
 // UnknownIsNotDeleted checks that each deletion by the agent names a UID, and follows somebody's
 // deletion of that very object's counterpart, or the hand-over of its namespace. A claim or StatefulSet
-// whose original went while the agent was dead also needs a release, as does a claim that has moved, and a
+// whose original went in a long outage of the agent also needs a release, as does a claim that has moved, and a
 // replica's Lease must have run out.
 func UnknownIsNotDeleted(h *history.History) error {
 	var f findings
@@ -64,7 +64,7 @@ func (ev evidence) begunByOthers(e audit.Event) bool {
 	return len(ev.originalDeletions.Where(byOthers, before(e.Received), about(subject(e)))) > 0
 }
 
-// unwitnessed reports whether a deletion began and ended between two lives of the agent.
+// unwitnessed reports whether a deletion began and ended in one long outage of the agent.
 func (ev evidence) unwitnessed(d audit.Event) bool {
 	gone := d.Completed
 	if len(decode[body](d.Response).Metadata.Finalizers) > 0 {
@@ -82,8 +82,8 @@ func (ev evidence) unwitnessed(d audit.Event) bool {
 			}
 		}
 	}
-	return d.Succeeded() && !gone.IsZero() && !slices.ContainsFunc(ev.Processes, func(p history.Process) bool {
-		return p.Overlaps(history.Span{From: d.Received, To: gone})
+	return d.Succeeded() && !gone.IsZero() && slices.ContainsFunc(ev.LongOutages, func(outage history.Span) bool {
+		return outage.Contains(d.Received) && outage.Contains(gone)
 	})
 }
 

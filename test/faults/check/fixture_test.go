@@ -123,14 +123,15 @@ func evicting(uid string) string { return "{deleteOptions: " + naming(uid) + "}"
 func good() story {
 	s := story{&history.History{
 		Binding: "team", Bystander: "other", ElectionNamespace: "replicas", MassDeletion: 1,
-		Namespaces: map[string]history.Mapping{"shop": {Binding: "team", Cluster: "mapped"}},
-		Faults:     []history.Fault{{Side: history.Agent, Kind: "kill -9", Span: span(20, 30)}},
-		Processes:  []history.Process{{Span: span(0, 20)}, {Span: span(30, 101)}, {Span: span(101, 200)}},
-		Quiet:      span(100, 110),
-		Probes:     []history.Probe{{Ref: ref(history.ConfigMaps, "probe"), Until: at(15)}},
-		Stuck:      []history.Stuck{{Ref: ref(history.ConfigMaps, "taken"), Cause: "already has"}},
-		Foreign:    history.Objects{ref(history.ConfigMaps, "taken"): object("metadata: {uid: foreign}")},
-		Rests:      []history.State{rest()}, Final: rest(),
+		Namespaces:  map[string]history.Mapping{"shop": {Binding: "team", Cluster: "mapped"}},
+		Faults:      []history.Fault{{Side: history.Agent, Kind: "kill -9", Span: span(20, 30)}},
+		Processes:   []history.Process{{Span: span(0, 20)}, {Span: span(30, 101)}, {Span: span(101, 200)}},
+		LongOutages: []history.Span{span(20, 30)},
+		Quiet:       span(100, 110),
+		Probes:      []history.Probe{{Ref: ref(history.ConfigMaps, "probe"), Until: at(15)}},
+		Stuck:       []history.Stuck{{Ref: ref(history.ConfigMaps, "taken"), Cause: "already has"}},
+		Foreign:     history.Objects{ref(history.ConfigMaps, "taken"): object("metadata: {uid: foreign}")},
+		Rests:       []history.State{rest()}, Final: rest(),
 	}}
 	s.down(1, person, "create configmaps taken", "foreign", "{}")
 	s.pair(1, history.Deployments, "web")

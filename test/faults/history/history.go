@@ -31,8 +31,10 @@ type History struct {
 
 	Faults    []Fault
 	Processes []Process
-	AgentLog  string
-	Probes    []Probe
+	// LongOutages are the times without an agent that were too long for the next one to look back over.
+	LongOutages []Span
+	AgentLog    string
+	Probes      []Probe
 
 	// Foreign is what the admin put in the mapped namespaces, as it was stored.
 	Foreign Objects

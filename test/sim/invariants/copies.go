@@ -22,13 +22,13 @@ func (c *checker) checkCreate(e audit.Event) {
 	}
 }
 
-// checkMassDeletion judges the deletion of a copy whose original went while the agent was away. The
+// checkMassDeletion judges the deletion of a copy whose original went before the end of a long outage. The
 // agent has counted earlier, when at least as many such copies were left.
 func (c *checker) checkMassDeletion(deleted *object) {
 	unwitnessed := func(duplicate *object) bool {
 		return duplicate.Live() && c.life.copies[duplicate.UID] != nil && c.life.originals[originalUID(duplicate)] == nil && !check.Finished(duplicate.Unstructured())
 	}
-	if c.life.impaired || !unwitnessed(deleted) || deleted.Annotation(history.Release) != "" {
+	if c.life.impaired || !c.life.afterLongOutage || !unwitnessed(deleted) || deleted.Annotation(history.Release) != "" {
 		return
 	}
 	missing := 1

@@ -39,6 +39,8 @@ type life struct {
 	start time.Time
 	// originals and copies are those that there were at the start, by UID.
 	originals, copies map[string]*object
+	// afterLongOutage is set if it cannot look back to before its start.
+	afterLongOutage bool
 	// made counts the copies that it has made.
 	made int
 	// impaired is set once a fault may have made it leave a resource out, as it does with one that keeps failing.
@@ -69,7 +71,11 @@ func Watch(w *world.World) {
 }
 
 func (c *checker) started() {
+	previous := c.life.start
 	c.life = life{start: time.Now(), originals: map[string]*object{}, copies: map[string]*object{}}
+	if outages := c.History.LongOutages; len(outages) > 0 {
+		c.life.afterLongOutage = outages[len(outages)-1].To.After(previous)
+	}
 	for _, resource := range history.Synced {
 		for _, original := range c.Tenant.List(resource, "") {
 			c.life.originals[original.UID] = original

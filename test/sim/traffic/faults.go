@@ -93,7 +93,12 @@ func (t *traffic) underSmallBudget(do func()) {
 // whileDown calls do while East's agent is dead. The next one may find a list or discovery late.
 func (t *traffic) whileDown(do func()) {
 	t.Faults[crash]++
-	t.WhileDown(func() {
+	down := t.WhileDown
+	if t.Rand.IntN(3) == 0 {
+		t.Faults["long outage"]++
+		down = t.InLongOutage
+	}
+	down(func() {
 		do()
 		t.linger()
 	})

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/network"
@@ -31,6 +32,16 @@ func (w *World) WhileDown(do func()) {
 	do()
 	w.Advance(time.Millisecond)
 	w.East.Agent.Start()
+}
+
+// InLongOutage is WhileDown for an outage that the next agent cannot look back over.
+func (w *World) InLongOutage(do func()) {
+	w.WhileDown(func() {
+		from := time.Now()
+		do()
+		w.Advance(record.LookBack)
+		w.History.LongOutages = append(w.History.LongOutages, history.Span{From: from, To: time.Now()})
+	})
 }
 
 // InjectFor gives East's network a fault for a time.

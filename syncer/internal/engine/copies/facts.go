@@ -61,9 +61,13 @@ func (o *object) facts() decide.Facts {
 		Held:      decide.Reason(marks.Label(o.Copy, marks.Held)),
 		Release:   decide.Release(marks.Annotation(o.Copy, marks.Release)),
 	}
+	// Read this first, as the answer may arrive in between.
+	settled := res.Deletions.Settled(o.CopiedUID())
 	switch {
 	case !f.Copy.Current && o.witnessed():
 		f.Witnessed = true
+	case !f.Copy.Current && !settled:
+		f.Unsought = true
 	case !f.Copy.Current:
 		f.Missing = o.config.MassDeletion.verdict(o.pass.Fresh())
 	case f.Run && !f.Selected && !f.Original.Finished, f.Copy.Deleting && f.Selected && !o.shared():

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/decide"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
@@ -36,14 +37,19 @@ func (c *MassDeletionCheck) verdict(r *view.Reader) decide.Missing {
 	defer c.mu.Unlock()
 	if time.Since(c.countedAt) > countMaxAge {
 		limits := c.env.Binding.Spec.MassDeletion // the CRD has defaults for both
-		c.last = decide.Limits{Count: int(ptr.Deref(limits.Count, 0)), Percent: int(ptr.Deref(limits.Percent, 0))}.Judge(c.count(r))
+		c.last = decide.Counting
+		if missing, total, settled := c.count(r); settled {
+			c.last = decide.Limits{Count: int(ptr.Deref(limits.Count, 0)), Percent: int(ptr.Deref(limits.Percent, 0))}.Judge(missing, total)
+		}
 		c.countedAt = time.Now()
 	}
 	return c.last
 }
 
 // count returns how many copies have lost their originals unwitnessed, and how many there are.
-func (c *MassDeletionCheck) count(r *view.Reader) (missing, total int) {
+// settled is false while some of those deletions may yet be found in the workspace's history.
+func (c *MassDeletionCheck) count(r *view.Reader) (missing, total int, settled bool) {
+	settled = true
 	for _, res := range r.Resources() {
 		_, cached, err := r.BothSides(res)
 		if err != nil {
@@ -59,10 +65,14 @@ func (c *MassDeletionCheck) count(r *view.Reader) (missing, total int) {
 				continue
 			}
 			total++
-			if !pair.Paired() && !res.Deletions.Witnessed(pair.CopiedUID()) {
+			switch {
+			case pair.Paired():
+			case marks.Label(pair.Copy, marks.Held) == "" && r.LookBack(res, pair.CopiedUID()) != nil:
+				settled = false
+			case !res.Deletions.Witnessed(pair.CopiedUID()):
 				missing++
 			}
 		}
 	}
-	return missing, total
+	return missing, total, settled
 }

@@ -61,6 +61,12 @@ func (o *object) step(ctx context.Context) (reconcile.Result, error) {
 // take takes a step after which the object is not in step yet.
 func (o *object) take(ctx context.Context, decision decide.Decision) error {
 	switch decision.Step {
+	case decide.LookBack:
+		err := o.pass.LookBack(o.Resource, o.CopiedUID())
+		if err == nil {
+			o.pass.Retry() // the answer has just come
+		}
+		return err
 	case decide.AwaitCount:
 		o.pass.After(countMaxAge)
 		return nil

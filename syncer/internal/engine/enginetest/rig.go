@@ -22,6 +22,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/metrics"
+	"github.com/wsync-dev/wsync/syncer/internal/missed"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
@@ -77,7 +78,10 @@ func (r *Rig) start(resources []string) {
 		}),
 		Ledger: report.NewLedger(func() {}), Log: slog.New(slog.DiscardHandler), Metrics: metrics.New("agent").Binding(Binding), Changed: func() {},
 	}
-	r.View = view.New(view.Config{Renderer: renderer, Mapper: r.Env.Mapper, Workspace: r.Workspace, Cluster: shared, Routes: noRoutes{}})
+	r.View = view.New(view.Config{
+		Renderer: renderer, Mapper: r.Env.Mapper, Workspace: r.Workspace, Cluster: shared, Routes: noRoutes{},
+		Missed: missed.Finder{Monitor: r.Env.Monitor, Log: r.Env.Log},
+	})
 	r.Env.SetView(r.View)
 	r.View.Start(r.ctx, func(err error) { r.T.Errorf("watching Events: %v", err) })
 	r.View.WatchTemplates(r.ctx, nil)

@@ -42,6 +42,10 @@ func isLeftOver(ctx context.Context, p *reconcile.Pass, mapped, original *unstru
 	return !adopting && err == nil, err
 }
 
+func originalUID(mapped *unstructured.Unstructured) types.UID {
+	return types.UID(marks.Annotation(mapped, marks.OriginalUID))
+}
+
 func toBeAdopted(obj *unstructured.Unstructured) bool {
 	return marks.Annotation(obj, marks.Release) == marks.ReleaseAdopt
 }
@@ -68,6 +72,11 @@ func anyCached(p *reconcile.Pass, fits func(*view.Resource, *unstructured.Unstru
 // remove deletes a mapped namespace whose original is gone or has moved, or holds it for
 // that reason. Its copies go first, each by its own rules.
 func remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) error {
+	var unsettled error
+	if reason != decide.Moved && marks.Label(mapped, marks.Held) == "" {
+		// Ask now: by the time that the copies have gone, the workspace may have forgotten the deletion.
+		unsettled = p.LookBackForNamespace(originalUID(mapped))
+	}
 	hasCopies, err := anyCached(p, func(res *view.Resource, obj *unstructured.Unstructured) bool { return p.IsCopy(res.Name, obj) })
 	switch {
 	case hasCopies && marks.Label(mapped, marks.Held) != "":
@@ -76,6 +85,8 @@ func remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstruc
 		return p.Hold(ctx, kube.Namespaces, mapped, reason, "")
 	case hasCopies, err != nil:
 		return err
+	case unsettled != nil:
+		return unsettled
 	}
 	var keep string
 	if marks.Annotation(mapped, marks.Release) != marks.ReleaseDelete {
@@ -132,7 +143,7 @@ func reasonToKeep(ctx context.Context, p *reconcile.Pass, mapped *unstructured.U
 		if err != nil {
 			return "", p.WorkspaceErr(err)
 		}
-		if swept || !p.NamespaceDeletionWitnessed(types.UID(marks.Annotation(mapped, marks.OriginalUID))) {
+		if swept || !p.NamespaceDeletionWitnessed(originalUID(mapped)) {
 			kept = append(kept, contents.Claims...)
 		}
 	}

@@ -29,9 +29,9 @@ func (o *Order) deletionTimeout() time.Duration {
 // gone. It never waits for one that stays. due returns the time since it was first called for this deletion.
 func (o *Order) AwaitLater(p *reconcile.Pass, pair view.Pair, due func() time.Duration) error {
 	res, timeout := pair.Resource, o.deletionTimeout()
-	unwitnessed := !pair.Paired() && !res.Deletions.Witnessed(pair.CopiedUID())
+	shownByList := !pair.Paired() && !res.Deletions.SeenLive(pair.CopiedUID())
 	// This deletion may be from before the start, and so may those of copies that are not listed yet.
-	if (pair.Paired() || unwitnessed) && o.view.Age() < timeout && p.Complete(view.ToOrderDeletions) != nil {
+	if (pair.Paired() || shownByList) && o.view.Age() < timeout && p.Complete(view.ToOrderDeletions) != nil {
 		return reconcile.ErrUnlisted
 	}
 	id := idOf(res, pair.Key.Namespace, pair.Key.Name)
@@ -41,7 +41,7 @@ func (o *Order) AwaitLater(p *reconcile.Pass, pair view.Pair, due func() time.Du
 		return confirmGraph(p)
 	}
 	waited := due()
-	if unwitnessed && waited < timeout && p.Fresh().Complete(view.ToOrderUnwitnessed) != nil {
+	if shownByList && waited < timeout && p.Fresh().Complete(view.ToOrderUnwitnessed) != nil {
 		return reconcile.ErrUnlisted
 	}
 	return cmp.Or(o.awaitEach(p, pair, o.copies.After(id), waited), confirmGraph(p))

@@ -50,6 +50,7 @@ type Resource struct {
 	Mirrored bool
 	// Deletions are by an original's UID, and for a mirror by its source's.
 	Deletions Deletions
+	lookBack  *lookBack
 
 	// Mirrors are cached with the originals.
 	originals, copies, sources *cache
@@ -129,4 +130,9 @@ func (res *Resource) InUse(obj *unstructured.Unstructured) bool {
 // LastStateCounts reports whether the content of an object can decide what is deleted with it.
 func (res *Resource) LastStateCounts() bool {
 	return res.Kind.Precious || !kinds.BuiltIn(res.Name) && res.Kind.Run == nil
+}
+
+// needsLastState reports whether the deletion of a copy must know its original as that was deleted.
+func (res *Resource) needsLastState(original *unstructured.Unstructured) bool {
+	return res.LastStateCounts() || res.Evicted(original) || res.GracePeriod(original) != nil
 }

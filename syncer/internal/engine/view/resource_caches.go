@@ -16,6 +16,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/missed"
 )
 
 // This file starts and stops the caches of one resource.
@@ -39,6 +40,9 @@ type ResourceRoutes interface {
 func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 	res := &Resource{APIs: served, Name: name, Kind: v.config.Renderer.Kind(name), originals: &cache{}, copies: &cache{}, sources: &cache{}}
 	res.Kind.Replicas, res.Imported = served.ScalePath, v.config.OnKCP && kinds.ImportedByKCP(name)
+	res.lookBack = newLookBack(v.config.Missed, &res.Deletions, missed.Query{
+		Resource: served.Workspace.Resource, HasCRD: res.Imported || !kinds.BuiltIn(name), Keep: res.needsLastState,
+	})
 	if !served.Workspace.Resource.Empty() {
 		source := informer.Source{
 			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
@@ -84,6 +88,7 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 	}
 	defer v.subscribe(res.copies, ofCopies)(ctx)
 	defer v.subscribe(res.sources, inCluster)(ctx)
+	defer res.lookBack.due.Start(ctx)()
 	v.follow(ctx, res.originals, handlers{
 		index: func(change Change) {
 			if kube.CascadePolicy(change.New) != nil {
@@ -105,7 +110,7 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 // witness is told of each deletion that the workspace's watch delivers, before the cache is.
 func (v *View) witness(res *Resource, obj *unstructured.Unstructured) {
 	switch target := marks.MirrorTarget(obj); {
-	case target == "" && (res.LastStateCounts() || res.Evicted(obj) || res.GracePeriod(obj) != nil):
+	case target == "" && res.needsLastState(obj):
 		res.Deletions.noteWhole(obj.GetUID(), obj)
 	case target == "":
 		res.Deletions.note(obj)

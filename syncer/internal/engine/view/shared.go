@@ -94,6 +94,7 @@ func (v *View) Start(ctx context.Context, eventsFailed func(error)) {
 		start(c, handlers{route: func(Change) { routes.EverythingChanged() }, health: routes.EverythingChanged})
 	}
 	v.running.Go(func() { v.followNetwork(ctx) })
+	v.running.Go(func() { v.namespaceLookBack.due.Run(ctx) })
 	v.running.Go(func() {
 		select {
 		case <-ctx.Done():

@@ -26,6 +26,7 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/heartbeat"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
+	"github.com/wsync-dev/wsync/syncer/internal/missed"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	Renderer  *render.Renderer
 	Mapper    naming.Mapper
 	Workspace Source
+	Missed    missed.Finder
 	Cluster   *cluster.Cluster
 	OnKCP     bool
 	// Webhook is set if the agent has one, whose pods then need tokens.
@@ -89,6 +91,7 @@ type View struct {
 	network                            *network
 
 	namespaceDeletions Deletions
+	namespaceLookBack  *lookBack
 	scaleTargets       Feed
 	contested          chan struct{}
 	noteContested      func()
@@ -121,6 +124,7 @@ func New(config Config) *View {
 	v.budget = config.Cluster.Budget(v.binding.Name)
 	v.noteContested = sync.OnceFunc(func() { close(v.contested) })
 	v.state.Store(&state{synced: map[*cache]bool{}, resources: map[schema.GroupResource]*Resource{}})
+	v.namespaceLookBack = newLookBack(config.Missed, &v.namespaceDeletions, missed.Query{Resource: kube.Namespaces})
 	v.makeSharedCaches()
 	return v
 }
