@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/wsync-dev/wsync/test/testbed"
 )
 
 // inLongOutage does something that the agent cannot witness, even by looking back.
@@ -23,15 +26,21 @@ func TestDeletionsInARestartNeedNoAdmin(t *testing.T) {
 	tn.w.apply(w.object("db", "deletionPolicy: Delete"))
 	tn.c.apply(bornOf(claim("operators"), tn.c.await(w.v1(), "db")))
 	tn.c.patch(w.v1(), "db", "metadata: {finalizers: [example.com/operator]}")
+	tn.w.apply(withSpec(statefulSetWithClaim("orphaned"), retention("whenDeleted: Delete")))
+	pvc, pod := tn.awaitReplicas("orphaned", 1)[0], tn.c.get(pods, "orphaned-0")
 	tn.deleteInARestart(func() {
+		tn.w.deleteWith(statefulSets, "orphaned", metav1.DeletePropagationOrphan)
 		tn.w.patch(w.v1(), "db", "spec: {deletionPolicy: Orphan}")
 		tn.w.delete(w.v1(), "db")
 	})
+	tn.expectKept(pvc)
+	tn.c.get(pods, pod.GetName(), untouched(pod))
 	tn.c.await(w.v1(), "db", isNot(".metadata.deletionTimestamp", ""), is(".spec.deletionPolicy", "Orphan"))
 	tn.c.patch(w.v1(), "db", "metadata: {finalizers: null}")
 }
 
 func TestKCPDeletionsInARestartNeedNoAdmin(t *testing.T) {
+	long(t)
 	t.Parallel()
 	tn := newTenant(t, setup{workspace: kcpWorkspace(t, uniqueName()), spec: only("statefulsets.apps", "persistentvolumeclaims", "pods")})
 	tn.deleteInARestart(func() {})
@@ -40,11 +49,10 @@ func TestKCPDeletionsInARestartNeedNoAdmin(t *testing.T) {
 // deleteInARestart deletes what holds data while the agent is dead, and expects what a running agent would have done.
 func (tn *tenant) deleteInARestart(also func()) {
 	tn.w.apply(claim("data"))
-	for _, name := range []string{"kept", "dropped", "orphaned"} {
+	for _, name := range []string{"kept", "dropped"} {
 		tn.w.apply(withSpec(statefulSetWithClaim(name), retention("whenDeleted: Delete")))
 	}
-	kept, dropped, orphaned := tn.awaitReplicas("kept", 1)[0], tn.awaitReplicas("dropped", 1)[0], tn.awaitReplicas("orphaned", 1)[0]
-	pod := tn.c.get(pods, "orphaned-0")
+	kept, dropped := tn.awaitReplicas("kept", 1)[0], tn.awaitReplicas("dropped", 1)[0]
 	tn.c.await(claims, "data")
 
 	tn.agent.Kill()
@@ -52,7 +60,6 @@ func (tn *tenant) deleteInARestart(also func()) {
 	tn.w.patch(statefulSets, "kept", "spec: {"+retention("whenDeleted: Retain")+"}")
 	tn.w.delete(statefulSets, "kept")
 	tn.w.delete(statefulSets, "dropped")
-	tn.w.deleteWith(statefulSets, "orphaned", metav1.DeletePropagationOrphan)
 	also()
 	tn.w.awaitGone(claims, "data")
 	tn.w.awaitCount(statefulSets, "", 0)
@@ -61,8 +68,7 @@ func (tn *tenant) deleteInARestart(also func()) {
 	tn.c.awaitCount(statefulSets, "", 0)
 	tn.c.awaitGone(claims, "data")
 	tn.c.awaitGone(claims, dropped.GetName())
-	tn.expectKept(kept, orphaned)
-	tn.c.get(pods, pod.GetName(), untouched(pod))
+	tn.expectKept(kept)
 }
 
 func TestKCPClaimsThatGoWithTheirCRDInARestartAreHeld(t *testing.T) {
@@ -94,4 +100,38 @@ func TestDeletionInARestartIsFoundBehindManyEvents(t *testing.T) {
 		}
 	})
 	tn.c.awaitGone(claims, "data")
+}
+
+// Without a watch cache, the history is etcd's, and outlasts a CRD.
+func TestLookingBackInEtcd(t *testing.T) {
+	long(t)
+	t.Parallel()
+	server, err := testbed.StartWorkspace(t.Context(), filepath.Join(runDir, uniqueName()), testbed.Options{NoWatchCache: true})
+	check(t, err)
+	t.Cleanup(server.Stop)
+	w := newWidgets(t)
+	tn := widgetTenant(t, w, setup{workspace: server.Endpoint, spec: only("persistentvolumeclaims", w.name())})
+	tn.w.apply(claim("found"), claim("compacted"), w.object("db", ""))
+	tn.c.apply(bornOf(claim("operators"), tn.c.await(w.v1(), "db")))
+	tn.c.await(claims, "found")
+	tn.c.await(claims, "compacted")
+	tn.settle() // creation times are whole seconds
+
+	tn.whileDown(func() {
+		tn.w.delete(claims, "found")
+		tn.w.awaitGone(claims, "found")
+		tn.w.global().delete(crds, w.name())
+		tn.w.global().awaitGone(crds, w.name())
+		w.install(tn.w)
+	})
+	tn.c.awaitGone(claims, "found")
+	tn.c.await(w.v1(), "db", heldFor("Unwitnessed"))
+
+	tn.whileDown(func() {
+		tn.w.delete(claims, "compacted")
+		tn.w.awaitGone(claims, "compacted")
+		tn.w.apply(claim("later"))
+		check(t, server.Compact(t.Context()))
+	})
+	tn.c.await(claims, "compacted", heldFor("Unwitnessed"))
 }
