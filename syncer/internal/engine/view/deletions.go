@@ -18,12 +18,17 @@ import (
 // witnessTTL is how long a deletion that could not be acted on stays witnessed.
 const witnessTTL = 15 * time.Minute
 
+// spareLastBytes bounds the last states that are kept in case their copies are not in the cache yet.
+const spareLastBytes = 4 << 20
+
 // Deletions remembers the deletions that a watch delivered, as they happened or from the recent
 // history. Losing one makes the agent more careful, and never makes it wrong. The zero value is ready.
 type Deletions struct {
 	mu      sync.Mutex
 	byUID   map[types.UID]deletion
 	sweepAt time.Time
+	// lastBytes is at least the size of the last states. A sweep makes it exact.
+	lastBytes int
 }
 
 // evidence is how a deletion is known.
@@ -54,10 +59,18 @@ func (d *Deletions) noteWhole(uid types.UID, obj *unstructured.Unstructured) {
 	d.store(uid, kube.CascadePolicy(obj), packed.Pack(obj.Object))
 }
 
+func (d *Deletions) hasSpareRoom() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sweep()
+	return d.lastBytes < spareLastBytes
+}
+
 func (d *Deletions) store(uid types.UID, policy *metav1.DeletionPropagation, last packed.Object) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.sweep()
+	d.lastBytes += len(last)
 	// The last event of a deletion no longer has the finalizer that shows its policy.
 	d.byUID[uid] = deletion{time.Now(), seenLive, cmp.Or(policy, d.byUID[uid].policy), last}
 }
@@ -82,9 +95,11 @@ func (d *Deletions) settle(sought sets.Set[types.UID], found map[types.UID]misse
 func (d *Deletions) sweep() {
 	if now := time.Now(); now.After(d.sweepAt) {
 		recent := map[types.UID]deletion{}
+		d.lastBytes = 0
 		for uid, seen := range d.byUID {
 			if now.Sub(seen.at) < witnessTTL {
 				recent[uid] = seen
+				d.lastBytes += len(seen.last)
 			}
 		}
 		d.byUID, d.sweepAt = recent, now.Add(time.Minute)

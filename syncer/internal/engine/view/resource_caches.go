@@ -110,7 +110,7 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 // witness is told of each deletion that the workspace's watch delivers, before the cache is.
 func (v *View) witness(res *Resource, obj *unstructured.Unstructured) {
 	switch target := marks.MirrorTarget(obj); {
-	case target == "" && res.needsLastState(obj):
+	case target == "" && res.needsLastState(obj) && (res.Deletions.hasSpareRoom() || v.mayHaveCopy(res, obj)):
 		res.Deletions.noteWhole(obj.GetUID(), obj)
 	case target == "":
 		res.Deletions.note(obj)
@@ -124,6 +124,12 @@ func (v *View) witness(res *Resource, obj *unstructured.Unstructured) {
 			}
 		}
 	}
+}
+
+func (v *View) mayHaveCopy(res *Resource, original *unstructured.Unstructured) bool {
+	health := res.copies.health()
+	return res.copies.informer != nil &&
+		(!health.Listed() || health.Err != nil || res.copies.informer.Has(v.config.Mapper.Namespace(original.GetNamespace()), original.GetName()))
 }
 
 // SetImportErr notes the outcome of importing a resource's API into the workspace.
