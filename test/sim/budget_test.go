@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -178,5 +179,21 @@ func TestFillingInKeepsTheAnnotationOfKubectl(t *testing.T) {
 		s.Apply(pvc, world.WithMetadata(world.Claim(), fields.Map{"annotations": fields.Map{corev1.LastAppliedConfigAnnotation: "{}"}}))
 		s.workspace.await(pvc, expect.IsNot(`.metadata.annotations.wsync\.dev/filled`, ""))
 		s.workspace.get(pvc, expect.Is(`.metadata.annotations.kubectl\.kubernetes\.io/last-applied-configuration`, "{}"))
+	})
+}
+
+func TestNamespacesCountAgainstTheBudget(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(fields.Map{"budget": fields.Map{"bytes": "128Ki"}})
+		const count = 40
+		for i := range count {
+			s.Apply(namespaceNamed(fmt.Sprint("many-", i)), world.WithMetadata(fields.Map{}, fields.Map{"labels": fields.Map{s.East.Name: "selects"}}))
+			s.Advance(time.Second)
+		}
+		s.awaitBinding(overBudget)
+		last := namespaceNamed(fmt.Sprint("many-", count-1))
+		s.cluster.absent(last)
+		s.configure(fields.Map{"budget": nil})
+		s.cluster.await(last)
 	})
 }

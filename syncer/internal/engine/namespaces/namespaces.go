@@ -87,7 +87,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	case !kube.GoneOrTerminating(original) && role.Serves():
 		err = r.provide(ctx, p, original, mapped)
 		r.causes.Set(key, err)
-		if err != nil && mapped == nil {
+		if err != nil && mapped == nil && !reconcile.IsOverBudget(err) {
 			// A namespace that cannot be made is the problem of the objects that need it.
 			p.Retry()
 			return reconcile.Pending, nil
@@ -141,6 +141,9 @@ func (r *Reconciler) provideRootCA(ctx context.Context, p *reconcile.Pass) error
 }
 
 func (r *Reconciler) create(ctx context.Context, p *reconcile.Pass, original, desired *unstructured.Unstructured) error {
+	if err := p.RoomForCopy(); err != nil {
+		return err
+	}
 	if inService, err := p.BindingInService(ctx); !inService {
 		return cmp.Or(p.ClusterErr(err), reconcile.Waiting("the binding, which is being removed"))
 	}

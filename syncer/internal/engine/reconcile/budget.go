@@ -19,6 +19,11 @@ func (p *Pass) overBudget(err error) error {
 	return Passing(events.OverBudget, err.Error())
 }
 
+// IsOverBudget reports whether err is that problem.
+func IsOverBudget(err error) bool {
+	return AsProblem(err) != nil && AsProblem(err).Reason == events.OverBudget
+}
+
 // load takes the error of a pass. If that has met a stand-in, it reads the whole object for
 // the next pass, or returns why it cannot.
 func (p *Pass) load(ctx context.Context, err error) error {
@@ -28,9 +33,9 @@ func (p *Pass) load(ctx context.Context, err error) error {
 			err = failure
 		}
 	}
-	if problem := AsProblem(err); problem != nil && problem.Reason == events.OverBudget {
+	if IsOverBudget(err) {
 		// Without a subject, nothing says yet that the object is the tenant's to know of.
-		problem.Unnamed = p.Subject == nil
+		AsProblem(err).Unnamed = p.Subject == nil
 	} else {
 		p.Ledger.Recovered(p.Key, events.OverBudget)
 	}

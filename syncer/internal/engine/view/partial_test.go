@@ -16,7 +16,7 @@ func TestLastStatesWithoutACopyAreBounded(t *testing.T) {
 		rig.Map()
 		pvcs := rig.Start(apiserver.Claims)
 		makeAndDelete := func(name string, copied bool) types.UID {
-			uid := rig.Workspace.Apply(apiserver.Claims, shop, name, "spec: {volumeName: "+strings.Repeat("x", 1<<20)+"}").GetUID()
+			uid := rig.Workspace.Apply(apiserver.Claims, shop, name, "spec: {ballast: "+strings.Repeat("x", 1<<20)+"}").GetUID()
 			if copied {
 				rig.Copy(apiserver.Claims, name)
 			}
