@@ -35,6 +35,8 @@ type EventRelay struct {
 	createdAt time.Time
 	limiter   flowcontrol.RateLimiter
 	sent      reconcile.Memory[report.Key, sentEvent]
+	// about has the Events by the UIDs of their objects.
+	about view.Index[string, report.Key]
 }
 
 type sentEvent struct {
@@ -56,6 +58,12 @@ func NewEventRelay(env *reconcile.Env, sources *Sources) *EventRelay {
 func (r *EventRelay) EventChanged(change informer.Event) {
 	event := change.Object()
 	key := report.Key{Resource: kube.Events.GroupResource(), ClusterNamespace: event.GetNamespace(), Name: event.GetName()}
+	key.ClusterNamespace, key.Name = strings.Clone(key.ClusterNamespace), strings.Clone(key.Name) // a part of the cached object would keep all of it
+	if change.New == nil {
+		r.about.Set(key)
+	} else {
+		r.about.Set(key, strings.Clone(fields.String(event.Object, "involvedObject", "uid")))
+	}
 	r.Enqueue(key, change.New == nil || fields.String(event.Object, "type") != corev1.EventTypeWarning)
 }
 
@@ -64,9 +72,9 @@ func (r *EventRelay) queueAbout(reader *view.Reader, source *unstructured.Unstru
 	if err != nil {
 		return // their list will queue them all
 	}
-	for _, event := range cache.In(source.GetNamespace()) {
-		if fields.String(event.Object, "involvedObject", "uid") == string(source.GetUID()) {
-			r.EventChanged(informer.Event{New: event})
+	for _, key := range r.about.Members(string(source.GetUID())) {
+		if event := cache.Get(key.ClusterNamespace, key.Name); event != nil {
+			r.Enqueue(key, fields.String(event.Object, "type") != corev1.EventTypeWarning)
 		}
 	}
 }

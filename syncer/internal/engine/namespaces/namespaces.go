@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,11 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
-const workers = 4
+const (
+	workers = 4
+	// countMaxAge lets the namespaces that are over the limit share one count.
+	countMaxAge = time.Second
+)
 
 // Reconciler keeps a binding's mapped namespaces. Its keys are from [view.NamespaceKey].
 type Reconciler struct {
@@ -35,6 +40,9 @@ type Reconciler struct {
 	causes reconcile.Causes
 	// creating lets one namespace at a time be counted and made.
 	creating sync.Mutex
+	// atMost bounds the number of mapped namespaces. It was exact at countedAt. creating guards both.
+	atMost    int
+	countedAt time.Time
 }
 
 // New makes a reconciler, which gives pods podCA to verify the workspace with. It works once it is run.
@@ -150,16 +158,29 @@ func (r *Reconciler) create(ctx context.Context, p *reconcile.Pass, original, de
 	if limit := p.Binding.Spec.Namespaces.Max; limit != nil {
 		schedule.From(ctx).Lock(&r.creating)
 		defer r.creating.Unlock()
-		existing, err := p.Cluster.Metadata.List(ctx, kube.Ref{Resource: kube.Namespaces}, metav1.ListOptions{LabelSelector: marks.Selector(p.Binding.Name)})
-		if err != nil {
-			return p.ClusterErr(err)
-		}
-		if len(existing.Items) >= int(*limit) {
-			return fmt.Errorf("the binding has all the namespaces that it may have (%d)", *limit)
+		if err := r.reserve(ctx, p, int(*limit)); err != nil {
+			return err
 		}
 	}
 	tellOfWarnings(ctx, p, original, desired, nil)
 	return p.Provide(ctx, kube.Namespaces, desired, nil)
+}
+
+// reserve counts a namespace that is about to be made. Only this engine makes them, so
+// after its first count it need ask the cluster only at the limit.
+func (r *Reconciler) reserve(ctx context.Context, p *reconcile.Pass, limit int) error {
+	if r.countedAt.IsZero() || r.atMost >= limit && time.Since(r.countedAt) > countMaxAge {
+		existing, err := p.Cluster.Metadata.List(ctx, kube.Ref{Resource: kube.Namespaces}, metav1.ListOptions{LabelSelector: marks.Selector(p.Binding.Name)})
+		if err != nil {
+			return p.ClusterErr(err)
+		}
+		r.atMost, r.countedAt = len(existing.Items), time.Now()
+	}
+	if r.atMost >= limit {
+		return fmt.Errorf("the binding has all the namespaces that it may have (%d)", limit)
+	}
+	r.atMost++
+	return nil
 }
 
 // tellOfWarnings comes ahead of the write that notes them on the mapped namespace, so a crash loses none.

@@ -139,7 +139,7 @@ func (r *Reconciler) place(ctx context.Context, p *reconcile.Pass, fleet placeme
 
 // situation gathers all but Busy.
 func (r *Reconciler) situation(ctx context.Context, p *reconcile.Pass, key report.Key, original *unstructured.Unstructured, role placement.NamespaceRole) (s placement.Situation, err error) {
-	s = placement.Situation{Me: p.Target(), Alive: func(string) bool { return false }, Load: func(target string) int { return load(p.Fresh(), target) }}
+	s = placement.Situation{Me: p.Target(), Alive: func(string) bool { return false }, Load: p.Load}
 	if len(role.Members) == 0 {
 		if s.Holds, err = holds(p.Fresh(), key, original); err != nil {
 			return s, err
@@ -161,16 +161,6 @@ func (r *Reconciler) situation(ctx context.Context, p *reconcile.Pass, key repor
 		s.Former, s.Overdue = vacant.former, time.Since(vacant.since) > assignPatience
 	}
 	return s, nil
-}
-
-// load counts the namespaces that a target serves.
-func load(r *view.Reader, target string) (count int) {
-	for _, namespace := range r.Namespaces() {
-		if slices.Contains(placement.ReadAssignment(namespace), target) {
-			count++
-		}
-	}
-	return count
 }
 
 // holds reports whether the cluster runs a namespace's workloads, or is to adopt them.

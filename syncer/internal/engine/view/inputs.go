@@ -1,8 +1,6 @@
 package view
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -11,13 +9,22 @@ import (
 
 // This file reads what a copy is made from, besides its original, and the agent's own objects.
 
+// defaultAccount is what most workloads read, so its changes are routed, which costs no memory.
+const defaultAccount = "default"
+
+func (v *View) accountChanged(change Change) {
+	if account := change.Object(); account.GetName() == defaultAccount {
+		v.config.Routes.AccountChanged(v.namespaceKeyOf(account.GetNamespace()))
+	}
+}
+
 // Account returns a ServiceAccount of the workspace, or nil.
 func (r *Reader) Account(namespace, name string) *unstructured.Unstructured {
-	return r.get(r.view.accounts, namespace, name, r.isRouted() && namespace == r.routed.Namespace)
+	return r.get(r.view.accounts, namespace, name, r.isRouted() && namespace == r.routed.Namespace && name == defaultAccount)
 }
 
 // AccountFor is Account for the keys of a resource's objects. From then on, a change of a
-// ServiceAccount is routed to the resource's keys in its namespace.
+// default ServiceAccount is routed to the resource's keys in its namespace.
 func (r *Reader) AccountFor(resource *Resource, namespace, name string) *unstructured.Unstructured {
 	resource.readsAccounts.Store(true)
 	return r.Account(namespace, name)
@@ -42,9 +49,8 @@ func (r *Reader) Autoscaled(resource *Resource, key report.Key) bool {
 	if key != r.routed {
 		r.Subscribe(&r.view.scaleTargets, key.ClusterNamespace, key.Name)
 	}
-	return slices.ContainsFunc(r.view.autoscalers.informer.In(key.ClusterNamespace), func(autoscaler *unstructured.Unstructured) bool {
-		return scaleTargetOf(autoscaler) == scaleTarget{resource.Cluster.Kind, key.Name}
-	})
+	r.view.yield("read")
+	return r.view.indexes.autoscalers.Count(scaled{key.ClusterNamespace, scaleTarget{resource.Cluster.Kind, key.Name}}) > 0
 }
 
 // Secrets are those in the cluster that a binding made.

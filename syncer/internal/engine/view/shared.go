@@ -70,16 +70,16 @@ func (v *View) Start(ctx context.Context, eventsFailed func(error)) {
 		start(c, h)
 	}
 	startShared(v.targets, handlers{index: v.targetChanged})
-	startShared(v.namespaces, handlers{route: v.namespaceChanged})
-	startShared(v.accounts, handlers{route: func(change Change) { routes.AccountChanged(v.namespaceKeyOf(change.Object().GetNamespace())) }})
-	startShared(v.mapped, handlers{own: true, route: func(change Change) {
+	startShared(v.namespaces, handlers{index: v.indexAssignment, route: v.namespaceChanged})
+	startShared(v.accounts, handlers{route: v.accountChanged})
+	startShared(v.mapped, handlers{own: true, index: v.indexAutoscalersIn, route: func(change Change) {
 		if mapped := v.own(change.Object()); mapped != nil {
 			routes.NamespaceChanged(NamespaceKey(marks.Annotation(mapped, marks.Namespace), mapped.GetName()))
 		}
 	}})
 	startShared(v.secrets, handlers{own: true, route: func(change Change) { routes.SecretChanged(change.Object()) }})
 	startShared(v.configMaps, handlers{own: true})
-	startShared(v.autoscalers, handlers{route: v.autoscalerChanged})
+	startShared(v.autoscalers, handlers{index: v.indexAutoscaler, route: v.autoscalerChanged})
 	start(v.admittedPods, handlers{health: routes.EverythingChanged, route: func(change Change) {
 		if change.Old == nil {
 			routes.PodAdmitted(change.New)

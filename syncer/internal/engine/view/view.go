@@ -62,7 +62,7 @@ type Routes interface {
 	NamespaceChanged(report.Key)
 	// WorkspaceNamespaceChanged comes before NamespaceChanged, for the workspace's side.
 	WorkspaceNamespaceChanged(informer.Event)
-	// AccountChanged names the namespace of a ServiceAccount.
+	// AccountChanged names the namespace of a default ServiceAccount. Reads of any other subscribe.
 	AccountChanged(report.Key)
 	// InputChanged names an original whose autoscaler or CopyStatus has changed.
 	InputChanged(key report.Key, backlog bool)
@@ -92,6 +92,7 @@ type View struct {
 
 	namespaceDeletions Deletions
 	namespaceLookBack  *lookBack
+	indexes            indexes
 	scaleTargets       Feed
 	contested          chan struct{}
 	noteContested      func()
