@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -54,6 +55,11 @@ func (s *stage) startAgent(ctx context.Context) (*agent, error) {
 	s.onStop(a.Kill)
 	a.profiling.Go(func() error { return a.saveProfile(ctx, "profile?seconds=20", ".cpu") })
 	return a, nil
+}
+
+// awaitReport waits for the agent's first pass over all objects. Until then the stored status may be an earlier agent's.
+func (a *agent) awaitReport(ctx context.Context) error {
+	return poll(ctx, 200*time.Millisecond, func() (bool, error) { return strings.Contains(a.Log(), `"msg":"the binding is `), a.Alive() })
 }
 
 func (a *agent) stop(ctx context.Context) error {

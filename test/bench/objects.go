@@ -30,11 +30,25 @@ type kind struct {
 	manifest func(name string) []byte
 }
 
-// configMaps hold 1 KiB each, all different, so that no cache can share them.
-var configMaps = kind{kube.ConfigMaps, func(name string) []byte {
-	data := make([]byte, 768)
-	rand.Read(data)
-	return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"key":%q}}`, name, base64.StdEncoding.EncodeToString(data))
+var configMaps = configMapsOf(1 << 10)
+
+// configMapsOf hold that many bytes each, all different, so that no cache can share them.
+func configMapsOf(size int) kind {
+	return kind{kube.ConfigMaps, func(name string) []byte {
+		data := make([]byte, size/4*3)
+		rand.Read(data)
+		return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q},"data":{"key":%q}}`, name, base64.StdEncoding.EncodeToString(data))
+	}}
+}
+
+var serviceAccounts = kind{kube.ServiceAccounts, func(name string) []byte {
+	return fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ServiceAccount","metadata":{"name":%q}}`, name)
+}}
+
+// cronJobs start nothing. Each has the ServiceAccount of its name.
+var cronJobs = kind{schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "cronjobs"}, func(name string) []byte {
+	return fmt.Appendf(nil, `{"apiVersion":"batch/v1","kind":"CronJob","metadata":{"name":%[1]q},"spec":{"schedule":"@yearly","suspend":true,`+
+		`"jobTemplate":{"spec":{"template":{"spec":{"serviceAccountName":%[1]q,"restartPolicy":"Never","containers":[%s]}}}}}}`, name, container)
 }}
 
 const container = `{"name":"main","image":"app:1","ports":[{"containerPort":8080}],"env":[{"name":"MODE","value":"bench"}]}`
@@ -92,6 +106,13 @@ func (c collection) fill(ctx context.Context, count int) (perSecond float64, err
 		return c.apply(ctx, fmt.Sprint(objectPrefix, index), bodies[index])
 	})
 	return float64(count) / time.Since(begun).Seconds(), err
+}
+
+// remove deletes what fill has made.
+func (c collection) remove(ctx context.Context, count int) error {
+	return inParallel(ctx, count, floorWidth, func(ctx context.Context, index int) error {
+		return c.server.Client.Discovery().RESTClient().Delete().AbsPath(c.path(), fmt.Sprint(objectPrefix, index)).Do(ctx).Error()
+	})
 }
 
 func (c collection) empty(ctx context.Context) error {
