@@ -29,6 +29,10 @@ func UnknownIsNotDeleted(h *history.History) error {
 			if oustsLiveReplica(h, e) {
 				f.add("a replica's Lease was deleted before it had run out: %s", e)
 			}
+		case isToken(nameOf(e)):
+			if ev.hasWorkload(e) {
+				f.add("a token was removed while a copy named it: %s", e)
+			}
 		case ev.dismissed(e):
 		case len(causes) == 0 && ev.leftBehind(e):
 			if e.Resource == history.Claims && !ev.released(e) {
@@ -44,6 +48,10 @@ func UnknownIsNotDeleted(h *history.History) error {
 		original := subject(e)
 		switch {
 		case guard(h, e):
+		case isToken(nameOf(e)):
+			if ev.revokedInUse(e) {
+				f.add("a token was revoked while pods could mount it: %s", e)
+			}
 		case ev.onMirror(e):
 			if !ev.sourceWent(e) {
 				f.add("a mirror was deleted, and its source was not: %s", e)

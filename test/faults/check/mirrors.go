@@ -52,9 +52,10 @@ func (ev evidence) namespaceDeleted(name string, e audit.Event) bool {
 // mirrorsInStep returns how the mirrors of a state differ from the pods and PVCs that its copies gave rise to.
 func mirrorsInStep(state history.State) error {
 	var f findings
+	f.include("tokens", tokensInStep(state))
 	for ref, mirror := range state.Workspace {
 		switch source := state.Cluster[ref]; {
-		case !isMirror(mirror):
+		case !isMirror(mirror), isToken(ref):
 		case source == nil || mirror.GetAnnotations()[history.SourceUID] != string(source.GetUID()):
 			f.add("the mirror %s has no source", ref)
 		case field(mirror.Object, "status", "phase") != field(source.Object, "status", "phase"):

@@ -74,7 +74,11 @@ func (o *Object) Owners() []fields.Map { return fields.Objects(o.metadata(), "ow
 
 // OwnerKey returns the key of what one of the object's references names.
 func (o *Object) OwnerKey(owner fields.Map) Key {
-	return Key{OfKind(fields.String(owner, "kind")).Resource, o.Namespace, fields.String(owner, "name")}
+	resource := OfKind(fields.String(owner, "kind"))
+	if !resource.Namespaced {
+		return Key{resource.Resource, "", fields.String(owner, "name")}
+	}
+	return Key{resource.Resource, o.Namespace, fields.String(owner, "name")}
 }
 
 // Unstructured returns a view of the content, or nil.
