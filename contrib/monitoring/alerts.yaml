@@ -11,7 +11,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No wsync agent is being scraped.
-          description: Nothing syncs, and pods' workspace tokens are not renewed. Look at the agent's pods.
+          description: Nothing syncs, and pods' workspace tokens are not renewed; projected ones expire first. Look at the agent's pods.
 
       - alert: WsyncNothingServed
         expr: count(wsync_build_info{component="agent"}) and count(last_over_time(wsync_binding_ready[1h])) unless count(wsync_binding_ready)

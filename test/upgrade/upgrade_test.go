@@ -5,7 +5,9 @@ package upgrade
 import (
 	_ "embed"
 	"testing"
+	"time"
 
+	"github.com/wsync-dev/wsync/internal/workspaces/connect"
 	"github.com/wsync-dev/wsync/test/story"
 	"github.com/wsync-dev/wsync/test/testbed"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
@@ -44,7 +46,7 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 
 	// The stored status is the old agent's until it counts this ConfigMap.
 	workspace.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: meanwhile}}")
-	tn.startAgent(testbed.StartAgent)
+	agent := tn.startAgent(testbed.StartAgent)
 	tn.awaitBinding(ready, countIs("synced", syncedWorkloads+1), countIs("failing", 0))
 	tn.awaitHeartbeats()
 
@@ -79,9 +81,7 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 		t.Error("the pods' token was replaced before it was due")
 	}
 	// The rights of this release bring what the old one lacked, and disturb nothing either.
-	if kind == story.KCP {
-		tn.awaitBinding(expect.Reason("Rights", "BindNeeded"))
-	}
+	tn.awaitBinding(expect.Reason("Rights", "BindNeeded"), expect.Has(`.status.conditions[?(@.type=="Rights")].message`, "longer than an hour"))
 	tn.run(testbed.Wsync, "bind", story.Binding, "--from-kubeconfig", workspace.Kubeconfig, "--to-kubeconfig", cluster.Kubeconfig)
 	workspace.Await(resource.New("", "v1", "endpoints"), "web")
 	if kind == story.KCP {
@@ -89,6 +89,9 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	}
 	tn.awaitBinding(ready, expect.Condition("Rights", ""), countIs("failing", 0))
 	tn.awaitHeartbeats()
+	if claims, _ := connect.ReadClaims(tn.podToken()); claims.Expires.Sub(claims.Issued) != 365*24*time.Hour {
+		t.Errorf("after the new bind, the pods' token has the claims %+v", claims)
+	}
 
 	inWorkspace.expectSame("spec.template")
 	inCluster.expectSame("spec.template", "persistentvolumeclaims/archive")
@@ -96,11 +99,23 @@ func testUpgrade(t *testing.T, kind story.Kind) {
 	remade := func(e audit.Event) bool {
 		return e.Created() && e.Subresource == "" && e.Resource != "customresourcedefinitions"
 	}
-	for _, s := range []snapshot{inWorkspace, inCluster} {
-		s.expectWrites("creations", remade, "configmaps/meanwhile", "pods/web-*")
-	}
+	inWorkspace.expectWrites("creations", remade, "configmaps/meanwhile", "pods/web-*", "secrets/wsync-token-app-*", "secrets/wsync-token-default-*")
+	inCluster.expectWrites("creations", remade, "configmaps/meanwhile", "pods/web-*")
 	inWorkspace.expectWrites("deletions", isDeletion)
 	inCluster.expectWrites("deletions", isDeletion, "persistentvolumeclaims/archive")
+
+	// The old release takes the Secrets to which the tokens are bound for none of its business.
+	bound := workspace.List(resource.Secrets, "wsync.dev/target")
+	side.Check(t, agent.Stop())
+	workspace.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: rolled-back}}")
+	tn.startAgent(testbed.StartOldAgent)
+	tn.awaitBinding(countIs("synced", syncedWorkloads+2), countIs("failing", 0))
+	tn.awaitHeartbeats()
+	for _, secret := range bound {
+		workspace.Get(resource.Secrets, secret.GetName(), expect.Untouched(&secret))
+		cluster.Absent(resource.Secrets, secret.GetName())
+	}
+	tn.podToken()
 }
 
 // runOldRelease leaves the workloads running, a PVC on hold, and the old agent stopped.

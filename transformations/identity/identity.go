@@ -17,6 +17,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/transformations"
 )
 
@@ -34,7 +35,7 @@ const (
 const (
 	minTokenSeconds     = 600
 	maxTokenSeconds     = 1 << 32
-	defaultTokenSeconds = 3600
+	defaultTokenSeconds = naming.DefaultTokenSeconds
 )
 
 // Config is the plugin's entry in a binding.
@@ -44,7 +45,8 @@ type Config struct {
 	Address string `json:"address,omitempty"`
 	// CABundle verifies Address, as PEM. The default is the agent's own.
 	CABundle string `json:"caBundle,omitempty"`
-	// TokenSeconds is the lifetime of the token that pods get unasked.
+	// TokenSeconds is the lifetime of the token that pods get unasked. By default
+	// that lasts a year, or until its last workload goes.
 	TokenSeconds int64 `json:"tokenSeconds,omitempty"`
 	// AllowCluster lets a workload ask for the cluster's identity.
 	AllowCluster bool `json:"allowCluster,omitempty"`

@@ -94,10 +94,21 @@ func Record(binding string) string { return binding + ".record" }
 // RenewedToken names the Secret in the cluster with the agent's newest token.
 func RenewedToken(binding string) string { return binding + ".token" }
 
+// DefaultTokenSeconds is in the name of the Secret with the token that pods get unasked, however long that lasts.
+const DefaultTokenSeconds = 3600
+
 // TokenSecret names the Secret that holds one token for pods.
 func TokenSecret(serviceAccount, audience string, seconds int64) string {
-	readable := strings.TrimRight(serviceAccount[:min(len(serviceAccount), 32)], "-.")
-	return TokenSecretPrefix + readable + "-" + Hash(serviceAccount, audience, strconv.FormatInt(seconds, 10))
+	return tokenPrefix(serviceAccount) + Hash(serviceAccount, audience, strconv.FormatInt(seconds, 10))
+}
+
+// BoundSecret names the Secret in a workspace to which a target's tokens of an account are bound.
+func BoundSecret(serviceAccount, target string) string {
+	return tokenPrefix(serviceAccount) + Hash(serviceAccount, target)
+}
+
+func tokenPrefix(serviceAccount string) string {
+	return TokenSecretPrefix + strings.TrimRight(serviceAccount[:min(len(serviceAccount), 32)], "-.") + "-"
 }
 
 // Holder identifies a cluster's binding on the heartbeat Lease of a target.

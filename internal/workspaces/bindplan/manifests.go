@@ -42,7 +42,7 @@ func (p *Plan) WorkspaceHalf() []Manifest {
 		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: name}
 	}
 	rbac, rules := rbacv1.SchemeGroupVersion, slices.Concat(p.workspaceRules(), p.offerRules(), p.unlistedRules())
-	return slices.Concat(fence(), writeFence(), p.offersFence(), []Manifest{
+	return slices.Concat(fence(), writeFence(), p.secretsFence(), p.offersFence(), []Manifest{
 		{kube.CRDs, crds.SyncTarget(), true},
 		{kube.CRDs, crds.CopyStatus(), true},
 		namespace(naming.SystemNamespace),

@@ -19,7 +19,7 @@ func rule(group string, resources, verbs []string, names ...string) rbacv1.Polic
 }
 
 // workspaceRules lets the agent read and delete originals, write their status and what Kubernetes fills in,
-// and write mirrors and claims; writeFence keeps it to that. The CRDs and the policy that it
+// and write mirrors, claims and bound Secrets; the fences keep it to that. The CRDs and the policy that it
 // maintains are limited by name, not by content.
 func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 	read, target := []string{"get", "list", "watch"}, p.Binding.Spec.SyncTarget
@@ -51,6 +51,9 @@ func (p *Plan) workspaceRules() []rbacv1.PolicyRule {
 		}
 		if resource.GroupResource == kinds.Pods {
 			rules = append(rules, rule("", []string{"pods/binding"}, []string{"create"}))
+		}
+		if resource.GroupResource == kinds.Secrets && !mirrors {
+			rules = append(rules, rule("", []string{"secrets"}, []string{"create"}))
 		}
 		readCRDs = append(readCRDs, kinds.CRDName(resource.GroupResource))
 		if resource.Importable {

@@ -90,11 +90,12 @@ func writeFence() []Manifest {
 				{Name: "mirror", Expression: "variables.target + '/' + request.namespace + '/' + object.metadata.name"},
 				{Name: "ours", Expression: fmt.Sprintf("request.resource.group == '%s'", v1alpha1.GroupVersion.Group)},
 				{Name: "generatesSelector", Expression: generatesSelector},
+				{Name: "createsBoundSecret", Expression: createsBoundSecret},
 				{Name: "samePorts", Expression: samePorts},
 				{Name: "fillable", Expression: fillable() + "[?(request.resource.group + '/' + request.resource.resource)].orValue([])"},
 			},
 			Validations: []admissionv1.Validation{
-				demand("variables.ours || "+mirror+" == variables.mirror && (oldObject == null || "+wasMirror+" == variables.mirror) || "+
+				demand("variables.ours || variables.createsBoundSecret || "+mirror+" == variables.mirror && (oldObject == null || "+wasMirror+" == variables.mirror) || "+
 					"oldObject != null && ("+mirror+" == "+wasMirror+" || "+mirror+" == '' && !"+wasMirror+".endsWith('/' + object.metadata.name)) && "+
 					"[object, oldObject].all(o, o.all(key, key in ['metadata', 'status'] || key in object && key in oldObject && object[key] == oldObject[key] || "+
 					"key == 'spec' && "+fillsIn+"))",

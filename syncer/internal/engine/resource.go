@@ -55,6 +55,7 @@ func (e *Engine) replace(ctx context.Context, name schema.GroupResource, served 
 		e.env.Ledger.ForgetResource(name)
 		e.env.Rights.DropResource(name)
 		e.order.DropResource(old.Resource)
+		e.tokens.DropResource(old.Resource)
 		e.mirrors.Sources.DropResource(old.Resource)
 	}
 	r := &resource{Resource: res, engine: e, copies: copies.New(e.copies, res), mirrors: mirrors.New(e.mirrors, res)}
@@ -88,6 +89,7 @@ func (e *Engine) promote(key report.Key) {
 
 func (r *resource) IndexOriginal(change view.Change) {
 	r.engine.order.IndexOriginal(r.Resource, change)
+	r.engine.tokens.IndexOriginal(r.Resource, change)
 	r.engine.copies.Planner.IndexOriginal(r.Resource, change.Event, func() bool {
 		reader, err := r.engine.view.Peek()
 		if err != nil {
@@ -98,7 +100,10 @@ func (r *resource) IndexOriginal(change view.Change) {
 	})
 }
 
-func (r *resource) IndexCopy(change view.Change) { r.engine.order.IndexCopy(r.Resource, change) }
+func (r *resource) IndexCopy(change view.Change) {
+	r.engine.order.IndexCopy(r.Resource, change)
+	r.engine.tokens.IndexCopy(r.Resource, change)
+}
 
 func (r *resource) WorkspaceObjectChanged(event informer.Event) {
 	reader, err := r.engine.view.Peek()
@@ -147,7 +152,7 @@ func (r *resource) ClusterObjectChanged(event informer.Event) {
 	}
 	if wasCopy || isCopy {
 		r.copies.Enqueue(key, event.Backlog)
-		if marks.Annotation(event.Old, marks.Tokens) != marks.Annotation(event.New, marks.Tokens) {
+		if marks.Annotation(event.Old, marks.Tokens) != marks.Annotation(event.New, marks.Tokens) || marks.Annotation(event.Old, marks.Hashes) != marks.Annotation(event.New, marks.Hashes) {
 			r.engine.tokens.AddNamedBy(key, event.Old)
 		}
 	}

@@ -44,6 +44,7 @@ func (e routes) TargetLost() { e.targetLost.Raise() }
 func (e routes) WorkspaceNamespaceChanged(event informer.Event) { e.placer.NamespaceChanged(event) }
 
 func (e routes) NamespaceChanged(key report.Key) {
+	e.tokens.NamespaceChanged(key)
 	e.queueNamespace(key, func(*resource) bool { return true })
 }
 
@@ -81,7 +82,7 @@ func (e routes) SecretChanged(secret *unstructured.Unstructured) {
 func (e routes) PodAdmitted(pod *unstructured.Unstructured) {
 	if r, err := e.view.Peek(); err == nil {
 		if key, mapped := r.KeyInCluster(kinds.Pods, pod); mapped {
-			e.tokens.AddNamedBy(key, pod)
+			e.tokens.AddNewPod(key, pod)
 		}
 	}
 }
@@ -89,7 +90,9 @@ func (e routes) PodAdmitted(pod *unstructured.Unstructured) {
 func (e routes) queueAdmittedPods(r *view.Reader, namespace report.Key) {
 	if pods, err := r.AdmittedPods(); err == nil {
 		for pod := range pods.MetadataIn(namespace.ClusterNamespace) {
-			e.PodAdmitted(pod)
+			if key, mapped := r.KeyInCluster(kinds.Pods, pod); mapped {
+				e.tokens.AddNamedBy(key, pod)
+			}
 		}
 	}
 }

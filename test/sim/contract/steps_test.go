@@ -68,6 +68,15 @@ func (c *conversation) namespaces() {
 	c.note("request a token", err, ok, claims.Namespace, claims.ServiceAccount, claims.AccountUID == account.GetUID(), claims.Expires.Sub(claims.Issued))
 	_, _, err = c.RequestToken(c.ctx, namespace, "nobody", "", time.Hour)
 	c.noteError("request a token of no account", err)
+
+	bound := at(apiserver.Secrets, "bound")
+	_, _, err = c.RequestBoundToken(c.ctx, "runner", bound, account.GetUID(), time.Hour)
+	c.noteError("bind a token to no Secret", err)
+	secret := c.create("create a Secret", bound, `{type: Opaque}`)
+	_, _, err = c.RequestBoundToken(c.ctx, "runner", bound, account.GetUID(), time.Hour)
+	c.note("bind a token to an earlier Secret", apierrors.IsConflict(err))
+	_, _, err = c.RequestBoundToken(c.ctx, "runner", bound, secret.GetUID(), time.Hour)
+	c.note("bind a token", err)
 }
 
 func (c *conversation) versions() {

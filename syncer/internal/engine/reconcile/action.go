@@ -39,4 +39,6 @@ const (
 	DeleteMirror     Action = "delete-mirror"
 	MarkStale        Action = "mark-stale"
 	RelayEvent       Action = "relay-event"
+	BindToken        Action = "bind-token"
+	RevokeToken      Action = "revoke-token"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
-	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
+	"github.com/wsync-dev/wsync/internal/workspaces/podtokens"
 	"github.com/wsync-dev/wsync/transformations"
 )
 
@@ -32,19 +32,34 @@ type issued struct {
 	ExpiresAt  time.Time `json:"expiresAt"`
 	// Digest shows when the Secret was edited, or pods need another address or CA.
 	Digest string `json:"digest"`
+	// BoundUID is that of the workspace's Secret to which the token is bound, if it is.
+	BoundUID types.UID `json:"boundUID,omitempty"`
+	// Projected is set if it would be bound, but for a volume that projects it.
+	Projected bool `json:"projected,omitempty"`
+	// IssuedAt is missing from what earlier releases wrote.
+	IssuedAt time.Time `json:"issuedAt,omitzero"`
 }
 
 // setTimes has a token renewed at two fifths of its life, since a kubelet takes a while to pass it on.
+// As with Kubernetes' own, the extra life of a bound token does not count.
 func (i *issued) setTimes(at time.Time, lifetime time.Duration) {
-	i.RenewAt, i.ExpiresAt = at.Add(lifetime/5*2).UTC(), at.Add(lifetime).UTC()
+	renewAfter := min(lifetime, time.Duration(i.Seconds)*time.Second) / 5 * 2
+	i.IssuedAt, i.RenewAt, i.ExpiresAt = at.UTC(), at.Add(renewAfter).UTC(), at.Add(lifetime).UTC()
 }
 
-func (i *issued) issuedAt() time.Time { return i.ExpiresAt.Add(-i.ExpiresAt.Sub(i.RenewAt) / 3 * 5) }
+func (i *issued) issuedAt() time.Time {
+	if i.IssuedAt.IsZero() {
+		return i.ExpiresAt.Add(-i.ExpiresAt.Sub(i.RenewAt) / 3 * 5)
+	}
+	return i.IssuedAt
+}
 
 func readIssued(secret *unstructured.Unstructured) (description issued, ok bool) {
 	encoded := marks.Annotation(secret, marks.Token)
-	ok = encoded != "" && json.Unmarshal([]byte(encoded), &description) == nil && description.SecretName() == secret.GetName()
-	return description, ok
+	if encoded == "" || json.Unmarshal([]byte(encoded), &description) != nil || description.SecretName() != secret.GetName() {
+		return issued{}, false
+	}
+	return description, true
 }
 
 // Oldest returns when the oldest token in the Secrets was issued, or zero.
@@ -65,9 +80,19 @@ func digest(access connect.PodAccess, secret *unstructured.Unstructured) string 
 	return naming.Hash(parts...)
 }
 
-func (r *Reconciler) issue(ctx context.Context, p *reconcile.Pass, key Key, account, current *unstructured.Unstructured) error {
+// request asks for the token, and binds it to the Secret with the UID unless that is "".
+func (t *tokenPass) request(ctx context.Context, bound types.UID) (string, time.Time, error) {
+	workspace, asked := t.pass.Workspace, t.key.token
+	if bound == "" {
+		return workspace.RequestToken(ctx, t.key.namespace, asked.ServiceAccount, asked.Audience, time.Duration(asked.Seconds)*time.Second)
+	}
+	return workspace.RequestBoundToken(ctx, asked.ServiceAccount, t.boundRef(t.key), bound, podtokens.Lifetime)
+}
+
+func (t *tokenPass) issue(ctx context.Context, bound types.UID, projected bool) error {
+	p, key := t.pass, t.key
 	now, asked := time.Now().Truncate(time.Second), key.token
-	token, expires, err := p.Workspace.RequestToken(ctx, key.namespace, asked.ServiceAccount, asked.Audience, time.Duration(asked.Seconds)*time.Second)
+	token, expires, err := t.request(ctx, bound)
 	if err != nil {
 		return p.WorkspaceErr(fmt.Errorf("requesting a token of ServiceAccount %q: %w", asked.ServiceAccount, err))
 	}
@@ -78,7 +103,7 @@ func (r *Reconciler) issue(ctx context.Context, p *reconcile.Pass, key Key, acco
 	}
 	// Relative paths, which clients resolve against the file's own directory.
 	kubeconfig, err := connect.Kubeconfig(
-		&clientcmdapi.Cluster{Server: r.access.URL, CertificateAuthority: corev1.ServiceAccountRootCAKey},
+		&clientcmdapi.Cluster{Server: t.access.URL, CertificateAuthority: corev1.ServiceAccountRootCAKey},
 		&clientcmdapi.AuthInfo{TokenFile: corev1.ServiceAccountTokenKey}, key.namespace)
 	if err != nil {
 		return err
@@ -87,17 +112,17 @@ func (r *Reconciler) issue(ctx context.Context, p *reconcile.Pass, key Key, acco
 		ObjectMeta: p.OwnMeta(asked.SecretName()),
 		Data: map[string][]byte{
 			corev1.ServiceAccountTokenKey:     []byte(token),
-			corev1.ServiceAccountRootCAKey:    r.access.CA,
+			corev1.ServiceAccountRootCAKey:    t.access.CA,
 			corev1.ServiceAccountNamespaceKey: []byte(key.namespace),
 			kubeconfigKey:                     kubeconfig,
 		},
 	})
-	description := issued{Token: asked, AccountUID: account.GetUID(), Digest: digest(r.access, secret)}
+	description := issued{Token: asked, AccountUID: t.account.GetUID(), Digest: digest(t.access, secret), BoundUID: bound, Projected: projected}
 	description.setTimes(now, max(lifetime, time.Minute)) // a server cannot make the agent spin
 	encoded, err := json.Marshal(description)
 	if err != nil {
 		return err
 	}
 	fields.Set(secret.Object, string(encoded), "metadata", "annotations", marks.Token)
-	return p.Provide(ctx, kube.Secrets, secret, current)
+	return p.Provide(ctx, kube.Secrets, secret, t.secret)
 }

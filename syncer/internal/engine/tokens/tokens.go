@@ -1,15 +1,14 @@
 // Package tokens keeps a Secret in the cluster for each token of the workspace's that pods
-// mount. It renews the token in time, and removes the Secret when no pod can need it.
+// mount. It renews the token in time, and removes the Secret when no pod can need it. The
+// default token lasts a year, so it is bound to a Secret in the workspace, which then goes too.
 package tokens
 
 import (
-	"context"
 	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
@@ -20,11 +19,7 @@ import (
 	"github.com/wsync-dev/wsync/transformations"
 )
 
-const (
-	workers = 4
-	// unusedGrace keeps a new token while the copy that asked for it is being made.
-	unusedGrace = 10 * time.Second
-)
+const workers = 4
 
 // Planner knows what copies should be.
 type Planner interface {
@@ -46,14 +41,27 @@ func (k Key) secret() report.Key {
 // Reconciler keeps a binding's tokens.
 type Reconciler struct {
 	*reconcile.Runner[Key]
+	env     *reconcile.Env
 	planner Planner
 	access  connect.PodAccess
 	causes  reconcile.Causes
+
+	// copies has the uses by copies, and awaiting those by writes that may have yet to succeed.
+	copies, awaiting view.Index[use, user]
+	// plannedIn has the mapped namespaces of whose originals awaiting has heard.
+	plannedIn reconcile.Memory[string, bool]
+
+	// boundAt has when this engine made each bound Secret.
+	boundAt reconcile.Memory[Key, time.Time]
+
+	pods       podLists
+	firstLists reconcile.Memory[Key, uint64]
+	newPods    reconcile.Memory[Key, string]
 }
 
 // New makes a reconciler for pods that reach the workspace by access. It works once it is run.
 func New(env *reconcile.Env, planner Planner, access connect.PodAccess) *Reconciler {
-	r := &Reconciler{planner: planner, access: access}
+	r := &Reconciler{env: env, planner: planner, access: access}
 	r.Runner = reconcile.NewRunner(env, reconcile.Config[Key]{Workers: workers, ReportKey: Key.secret, Reconcile: r.reconcile, Urgent: true})
 	return r
 }
@@ -72,13 +80,24 @@ func (r *Reconciler) AddNamedBy(key report.Key, obj *unstructured.Unstructured) 
 	}
 }
 
+// AddNewPod is AddNamedBy for a pod that the webhook has just admitted.
+func (r *Reconciler) AddNewPod(key report.Key, pod *unstructured.Unstructured) {
+	for _, token := range render.Tokens(pod) {
+		r.newPods.Set(Key{key.Namespace, key.ClusterNamespace, token}, key.Name)
+	}
+	r.AddNamedBy(key, pod)
+}
+
 // Await returns nil once a pod of obj that starts now would get tokens that work.
 func (r *Reconciler) Await(p *reconcile.Pass, obj *unstructured.Unstructured) error {
-	for _, token := range render.Tokens(obj) {
-		key := Key{p.Key.Namespace, p.Key.ClusterNamespace, token}
-		if !p.Await(func() bool { return works(p.Reader, key) }) {
+	uses := r.usesBy(p.Key.ClusterNamespace, obj)
+	// First, so that a token which is found in place is not revoked.
+	r.noteAwaiting(user{p.Key.Resource, p.Key.ClusterNamespace, p.Key.Name}, uses)
+	for _, u := range uses {
+		key := Key{p.Key.Namespace, p.Key.ClusterNamespace, u.token}
+		if !p.Await(func() bool { return r.works(p.Reader, key, u) }) {
 			r.Add(key)
-			return r.causes.Waiting(p.Reader, key.secret(), fmt.Sprintf("a token of ServiceAccount %q", token.ServiceAccount))
+			return r.causes.Waiting(p.Reader, key.secret(), fmt.Sprintf("a token of ServiceAccount %q", u.token.ServiceAccount))
 		}
 	}
 	return nil
@@ -88,57 +107,16 @@ func secretOf(r *view.Reader, key Key) *unstructured.Unstructured {
 	return r.Own(r.Secrets().Get(key.clusterNamespace, key.token.SecretName()))
 }
 
-func works(r *view.Reader, key Key) bool {
-	description, ok := readIssued(secretOf(r, key))
-	account := r.Account(key.namespace, key.token.ServiceAccount)
-	return ok && account != nil && description.AccountUID == account.GetUID() && time.Now().Before(description.ExpiresAt)
-}
-
-func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key Key) (reconcile.Result, error) {
-	result, err := r.step(ctx, p, key)
-	r.causes.Set(p.Key, err)
-	return result, err
-}
-
-func (r *Reconciler) step(ctx context.Context, p *reconcile.Pass, key Key) (reconcile.Result, error) {
-	if p.Stray(p.Key) || kube.GoneOrTerminating(p.MappedNamespace(p.Key)) {
-		return reconcile.Gone, nil
+// works reports whether the token is fit for a use, and neither expired nor revoked.
+func (r *Reconciler) works(reader *view.Reader, key Key, u use) bool {
+	description, ok := readIssued(secretOf(reader, key))
+	account := reader.Account(key.namespace, key.token.ServiceAccount)
+	if !ok || account == nil || description.AccountUID != account.GetUID() || !time.Now().Before(description.ExpiresAt) {
+		return false
 	}
-	secret, account := secretOf(p.Reader, key), p.Account(key.namespace, key.token.ServiceAccount)
-	p.Subject = account
-	named := namedByCopy(p.Fresh(), key)
-	if !named {
-		needed, err := r.neededWithoutCopy(ctx, p, key, secret != nil)
-		if err != nil {
-			return reconcile.Pending, err
-		}
-		if !needed {
-			return remove(ctx, p, secret)
-		}
-		p.Retry() // only a copy's changes are routed here
+	if description.BoundUID == "" {
+		return true
 	}
-	if account == nil {
-		return reconcile.Done, nil // each workload that needs the account reports that it is missing
-	}
-	description, ok := readIssued(secret)
-	if left := time.Until(description.RenewAt); ok && left > 0 && description.AccountUID == account.GetUID() && description.Digest == digest(r.access, secret) {
-		p.After(left)
-		return reconcile.Done, nil
-	}
-	return reconcile.Done, r.issue(ctx, p, key, account, secret)
-}
-
-func remove(ctx context.Context, p *reconcile.Pass, secret *unstructured.Unstructured) (reconcile.Result, error) {
-	if secret == nil {
-		return reconcile.Gone, nil
-	}
-	if left := unusedGrace - time.Since(secret.GetCreationTimestamp().Time); left > 0 {
-		p.After(left)
-		return reconcile.Done, nil
-	}
-	if err := p.DeleteOwn(ctx, kube.Secrets, secret); err != nil {
-		return reconcile.Pending, err
-	}
-	p.Wrote(reconcile.DeleteToken)
-	return reconcile.Done, nil
+	bound, _ := r.cachedBound(reader, key, description)
+	return !u.projected && bound == description.BoundUID
 }
