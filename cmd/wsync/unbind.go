@@ -51,7 +51,7 @@ Given the workspace too, it also removes the target and the agent's account.`,
 		}
 		made := count(len(unbinding.Made.Copies), "copy", "copies") + " in " + count(len(unbinding.Made.Namespaces), "namespace", "namespaces")
 		if *keep {
-			say(out, "This removes the binding %q from %s, and leaves its %s running. Their pods' workspace tokens will expire,\n"+
+			say(out, "This removes the binding %q from %s, and leaves its %s running. Their pods' workspace tokens are revoked,\n"+
 				"and the agent's webhook, if it is on, will refuse operators' new pods there.", args[0], client.Host, made)
 		} else {
 			say(out, "This removes the binding %q from %s, and DELETES its %s, claims and their data included.", args[0], client.Host, made)

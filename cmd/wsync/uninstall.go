@@ -32,7 +32,7 @@ a binding's workloads, use unbind.`,
 		if err != nil {
 			return err
 		}
-		say(out, "This removes wsync from %s. Workloads keep running, but nothing syncs, and their pods' workspace tokens will expire.", installer.Cluster.Host)
+		say(out, "This removes wsync from %s. Workloads keep running, but nothing syncs, and their pods' workspace tokens are no longer renewed.", installer.Cluster.Host)
 		if err := confirm(cmd, *yes); err != nil {
 			return err
 		}

@@ -160,3 +160,14 @@ func TestAgentMayMakeNoSecretButABoundOne(t *testing.T) {
 		eventually(t, func(context.Context) error { return create(mirror(tn.name), "metadata.annotations") })
 	})
 }
+
+func TestUnbindRevokesTokensWithTheAgentsOwnCredentials(t *testing.T) {
+	onPlainAndKCP(t, func(t *testing.T, tn *tenant) {
+		token := tn.startWithToken("web", year)
+		tn.w.apply("{apiVersion: v1, kind: Secret, metadata: {name: own, labels: {wsync.dev/target: " + tn.name + "}}}")
+		tn.admin("unbind", "--yes", "--keep-workloads")
+		tn.awaitRefused(token)
+		tn.w.global().get(targets, tn.name)
+		tn.w.get(secrets, "own")
+	})
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/bindplan"
+	"github.com/wsync-dev/wsync/internal/workspaces/podtokens"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -58,7 +59,7 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context) (d Departure) {
 		err = u.withdraw(ctx, workspace, asUser)
 	}
 	if err != nil {
-		d.fail("not all of the target's workloads are told, or not all of its mirrors removed", err)
+		d.fail("not all of the target's workloads are told, or not all of its mirrors and tokens removed", err)
 	}
 	if err != nil || !asUser && u.keepsWorkloads {
 		d.stays("Mirrors of the target stay in the workspace.", shownCommands(name))
@@ -101,7 +102,8 @@ func (u *Unbinding) withdraw(ctx context.Context, workspace *kube.Client, target
 	if targetGoes || !u.keepsWorkloads {
 		mirrorsErr = u.removeMirrors(ctx, workspace)
 	}
-	err := errors.Join(mirrorsErr, u.tellWorkloads(ctx, workspace, notice), u.removeOffers(ctx, workspace), u.removeCopyStatuses(ctx, workspace))
+	tokensErr := podtokens.Revoke(ctx, workspace, notice.Target)
+	err := errors.Join(mirrorsErr, tokensErr, u.tellWorkloads(ctx, workspace, notice), u.removeOffers(ctx, workspace), u.removeCopyStatuses(ctx, workspace))
 	return workspace.Explain("workspace", err)
 }
 
