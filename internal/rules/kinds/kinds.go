@@ -36,8 +36,8 @@ type Kind struct {
 	ReplicaClaims *ReplicaClaims
 	// Autoscaler is set if objects of this kind scale the workload that they refer to.
 	Autoscaler bool
-	// Drained is set if a node's drain waits until one is gone. Its copy has a finalizer only at first.
-	Drained bool
+	// BlocksDrain is set if a node's drain waits until one is gone. Its copy has a finalizer only at first.
+	BlocksDrain bool
 	// Evicted reports whether an object's deletion is an eviction.
 	Evicted func(obj fields.Map) bool
 	// Disrupted reports whether one of the workspace's own controllers has deleted a mirror, and no tenant.
@@ -172,7 +172,7 @@ var table = map[string]Kind{
 	"persistentvolumes": {Precious: true},
 	"pods": {
 		Pod: at(), Run: &podRun, Prepare: preparePod, Keep: keepTolerations, Resize: resizePod,
-		Drained: true, Evicted: podEvicted, Disrupted: podDisrupted, GracePeriod: podGracePeriod,
+		BlocksDrain: true, Evicted: podEvicted, Disrupted: podDisrupted, GracePeriod: podGracePeriod,
 		HasConditions: true, Gates: readinessGates, FitStatus: fitPodStatus,
 		Show: showPod, Outdated: podOutdated, Decided: decidedForPod, Filled: filledInPod, Adoptable: true,
 	},

@@ -56,8 +56,8 @@ type Facts struct {
 	StatusPending bool
 	// Witnessed is set if a watch delivered the deletion of the copy's original.
 	Witnessed bool
-	// Unsought is set while the workspace's recent history may yet show that deletion.
-	Unsought bool
+	// HistoryUnread is set while the workspace's recent history may yet show that deletion.
+	HistoryUnread bool
 	// Missing tells how many other originals have gone unwitnessed.
 	Missing Missing
 
@@ -244,7 +244,7 @@ func (f Facts) originalDeleted() Decision {
 		return hold(WorkspaceSweep)
 	case witnessed:
 		return f.confirmed(do(DeleteCopy))
-	case f.Unsought:
+	case f.HistoryUnread:
 		return do(LookBack)
 	case f.Precious, f.HoldsData:
 		return f.confirmed(hold(Unwitnessed))

@@ -25,7 +25,7 @@ func deselected(f *Facts)      { f.Selected = false }
 func stray(f *Facts)           { f.Stray = true }
 func statusPending(f *Facts)   { f.StatusPending = true }
 func witnessed(f *Facts)       { f.Witnessed = true }
-func unsought(f *Facts)        { f.Unsought = true }
+func historyUnread(f *Facts)   { f.HistoryUnread = true }
 func counting(f *Facts)        { f.Missing = Counting }
 func tooMany(f *Facts)         { f.Missing = TooMany }
 func clusterSweeps(f *Facts)   { f.ClusterSweeps = true }
@@ -72,10 +72,10 @@ func TestNext(t *testing.T) {
 		{"pruned run", []fact{orphan, run, copyFinished, witnessed}, fromCache, do(DeleteCopy)},
 		{"witnessed claim", []fact{orphan, precious, witnessed}, needsLive, do(DeleteCopy)},
 		{"unwitnessed claim", []fact{orphan, precious}, needsLive, hold(Unwitnessed)},
-		{"claim that may have gone in a restart", []fact{orphan, precious, unsought}, fromCache, do(LookBack)},
-		{"deletion whose policy may yet be found", []fact{orphan, unsought}, fromCache, do(LookBack)},
-		{"pruned run needs no history", []fact{orphan, run, copyFinished, unsought}, needsLive, do(DeleteCopy)},
-		{"nor does a held copy", []fact{orphan, held(Unwitnessed), unsought}, fromCache, hold(Unwitnessed)},
+		{"claim that may have gone in a restart", []fact{orphan, precious, historyUnread}, fromCache, do(LookBack)},
+		{"deletion whose policy may yet be found", []fact{orphan, historyUnread}, fromCache, do(LookBack)},
+		{"pruned run needs no history", []fact{orphan, run, copyFinished, historyUnread}, needsLive, do(DeleteCopy)},
+		{"nor does a held copy", []fact{orphan, held(Unwitnessed), historyUnread}, fromCache, hold(Unwitnessed)},
 		{"unwitnessed owner of a claim", []fact{orphan, holdsData}, needsLive, hold(Unwitnessed)},
 		{"claim goes with its CRD", []fact{orphan, precious, witnessed, workspaceSweeps}, needsLive, hold(WorkspaceSweep)},
 		{"copy of another logical cluster", []fact{orphan, stray}, fromCache, hold(OtherWorkspace)},

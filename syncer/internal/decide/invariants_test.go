@@ -25,9 +25,9 @@ func eachFacts(visit func(Facts)) {
 		for _, f.Missing = range []Missing{Counting, Few, TooMany} {
 			for _, c.Held = range []Reason{"", MassDeletion, Deselected, Moved} {
 				for _, c.Release = range []Release{"", ReleaseDelete, ReleaseAdopt} {
-					f.Unsought = false
+					f.HistoryUnread = false
 					visit(f)
-					if f.Unsought = c.Exists && !c.Current && !f.Witnessed; f.Unsought {
+					if f.HistoryUnread = c.Exists && !c.Current && !f.Witnessed; f.HistoryUnread {
 						visit(f)
 					}
 				}
@@ -91,7 +91,7 @@ func TestInvariants(t *testing.T) {
 				return !f.Copy.Finished || f.Original.Exists || f.Stray || f.Copy.Release == ReleaseAdopt
 			}},
 			{"no hold begins before the history has been read", func(f Facts) bool {
-				return !f.Unsought || f.Copy.Held != "" && f.Copy.Held != Deselected || f.Stray || f.Copy.Release == ReleaseAdopt
+				return !f.HistoryUnread || f.Copy.Held != "" && f.Copy.Held != Deselected || f.Stray || f.Copy.Release == ReleaseAdopt
 			}},
 		},
 	}

@@ -106,8 +106,8 @@ func (s *search) run(ctx context.Context, checkpoints []record.Checkpoint) error
 	if err == nil && s.HasCRD {
 		s.crd, err = s.client.Metadata.Find(ctx, kube.Ref{Resource: kube.CRDs, Name: kinds.CRDName(s.Resource.GroupResource())})
 	}
-	if err != nil {
-		return err
+	if err != nil || s.HasCRD && s.crd == nil {
+		return err // an API that comes from an APIBinding may have gone with all its objects, and nothing shows that
 	}
 	for from := checkpoints[0].ResourceVersion; !s.done(from, present.ResourceVersion); {
 		reached, err := s.watch(ctx, from, present.ResourceVersion)

@@ -49,11 +49,26 @@ func Converges(h *history.History) error {
 // recovery is how long a fault may leave the agent behind, and how long it may take over a deletion.
 const recovery = 30 * time.Second
 
-// nearFault reports whether a fault may have kept the agent from carrying up the deletion of
-// a Pod, which no finalizer keeps. The original is then marked failed instead of deleted.
+// nearFault reports whether a fault may have kept the agent from carrying up the deletion of a Pod,
+// which no finalizer keeps. The original is then marked failed instead of deleted. An outage of
+// the workspace is no excuse by itself, but the agent must last until that is over.
 func (ev evidence) nearFault(d audit.Event) bool {
 	near := history.Span{From: d.Received.Add(-recovery), To: d.Received.Add(recovery)}
-	return slices.ContainsFunc(ev.Faults, func(fault history.Fault) bool { return fault.Overlaps(near) })
+	for grown := true; grown; {
+		grown = false
+		for _, fault := range ev.Faults {
+			switch from, to := fault.From.Add(-recovery), fault.To.Add(recovery); {
+			case !fault.Overlaps(near):
+			case fault.Side != history.Workspace || strings.Contains(fault.Kind, "restore"):
+				return true
+			case from.Before(near.From):
+				near.From, grown = from, true
+			case to.After(near.To):
+				near.To, grown = to, true
+			}
+		}
+	}
+	return false
 }
 
 // Unmended returns the originals that are stuck to the end.

@@ -64,7 +64,7 @@ func (o *object) removeFinalizer(ctx context.Context) error {
 // replaceFinalizer lets a node's drain go on without the agent, once the original proves
 // that the copy has started, and a heartbeat would reveal a restore to before that.
 func (o *object) replaceFinalizer(ctx context.Context) error {
-	if !o.Resource.Kind.Drained || !marks.HasFinalizer(o.Copy) || !o.Resource.Started(o.Original) {
+	if !o.Resource.Kind.BlocksDrain || !marks.HasFinalizer(o.Copy) || !o.Resource.Started(o.Original) {
 		return nil
 	}
 	if err := o.pass.Monitor.Beat(ctx); err != nil {

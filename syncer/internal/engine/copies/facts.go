@@ -67,7 +67,7 @@ func (o *object) facts() decide.Facts {
 	case !f.Copy.Current && o.witnessed():
 		f.Witnessed = true
 	case !f.Copy.Current && !settled:
-		f.Unsought = true
+		f.HistoryUnread = true
 	case !f.Copy.Current:
 		f.Missing = o.config.MassDeletion.verdict(o.pass.Fresh())
 	case f.Run && !f.Selected && !f.Original.Finished, f.Copy.Deleting && f.Selected && !o.shared():

@@ -116,7 +116,7 @@ func (o *object) recordRun(ctx context.Context) error {
 	case !o.Paired() || kube.Terminating(o.Original) || o.Resource.Started(o.Original):
 	case o.copyMayHaveStarted():
 		err = keeper.NoteEnded(ctx, o.CopiedUID())
-	case o.Resource.Kind.Drained && kube.Terminating(o.Copy):
+	case o.Resource.Kind.BlocksDrain && kube.Terminating(o.Copy):
 		err = keeper.NoteUnstarted(ctx, o.CopiedUID()) // it can get no node any more
 	}
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 
 // noteCopy is told of each state of a copy, and so of its last one before it leaves the cache.
 func (v *View) noteCopy(res *Resource, obj *unstructured.Unstructured) {
-	if !res.Kind.Drained || !kube.Terminating(obj) || !marks.IsCopy(obj, res.Name, v.binding.Name) {
+	if !res.Kind.BlocksDrain || !kube.Terminating(obj) || !marks.IsCopy(obj, res.Name, v.binding.Name) {
 		return
 	}
 	name := types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}

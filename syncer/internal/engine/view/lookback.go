@@ -82,8 +82,9 @@ func (l *lookBack) take() (open sets.Set[types.UID], asked []types.UID) {
 // answer searches once for all that have been asked about.
 func (l *lookBack) answer(ctx context.Context, _ string) queue.Result {
 	query := l.query
-	var asked []types.UID
-	if query.UIDs, asked = l.take(); len(query.UIDs) > 0 {
+	open, asked := l.take()
+	query.UIDs = open
+	if len(open) > 0 {
 		found := l.finder.Find(ctx, query)
 		if ctx.Err() != nil {
 			return queue.Result{}
