@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/podtokens"
@@ -67,13 +68,30 @@ func (r *Reconciler) cachedBound(reader *view.Reader, key Key, description issue
 	}
 	res, _ := reader.Resource(kinds.Secrets)
 	if res == nil {
-		return description.BoundUID, false
+		return description.lastBound(), false
 	}
-	secrets, err := reader.InWorkspace(res)
+	secrets, err := reader.InWorkspaceNow(res)
 	if err != nil {
-		return description.BoundUID, false
+		return description.lastBound(), false
 	}
 	return r.uidOfBound(secrets.Get(key.namespace, r.boundRef(key).Name)), true
+}
+
+// readBound sets bound and boundKnown.
+func (t *tokenPass) readBound() {
+	t.bound, t.boundKnown = t.cachedBound(t.pass.Reader, t.key, t.description)
+	if remembered := t.unseen.Set(t.key, ""); !t.boundKnown {
+		t.bound = cmp.Or(t.bound, remembered)
+		t.unseen.Set(t.key, t.bound)
+	}
+}
+
+// nothingToRevoke ends a pass that knows of no bound Secret. While the cache may yet show one, the key must stay subscribed.
+func (t *tokenPass) nothingToRevoke() (reconcile.Result, error) {
+	if !t.boundKnown && t.seesSecrets() {
+		return reconcile.Done, nil
+	}
+	return reconcile.Gone, nil
 }
 
 func (r *Reconciler) uidOfBound(secret *unstructured.Unstructured) types.UID {
@@ -135,8 +153,17 @@ func (t *tokenPass) revoke(ctx context.Context) error {
 	switch {
 	case err == nil:
 		t.pass.Wrote(reconcile.RevokeToken)
-	case !kube.IsGone(err, ref.Name):
-		return t.pass.WorkspaceErr(fmt.Errorf("revoking the tokens of ServiceAccount %q: %w", t.key.token.ServiceAccount, err))
+	case kube.IsGone(err, ref.Name), !t.boundKnown && apierrors.IsConflict(err):
+	case !t.seesSecrets() && t.pass.Workspace.LacksRight(ctx, err, "delete", ref):
+		// Trying again is of no use: the agent could not even see that somebody else has deleted it.
+		message := fmt.Sprintf("its pods' earlier tokens stay valid, as the agent may no longer delete Secrets; to revoke them, delete the Secret %s", ref.Name)
+		t.pass.Log.Warn("cannot revoke a ServiceAccount's tokens", append(t.pass.LogKey(), "cause", message)...)
+		if t.account != nil {
+			t.pass.Warn(ctx, t.account, events.Limited, message)
+		}
+	default:
+		return t.pass.WorkspaceErr(fmt.Errorf("revoking the tokens of ServiceAccount %q by deleting the Secret %s: %w", t.key.token.ServiceAccount, ref.Name, err))
 	}
+	t.unseen.Set(t.key, "")
 	return nil
 }

@@ -1,6 +1,7 @@
 package tokens
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,11 +35,25 @@ type issued struct {
 	Digest string `json:"digest"`
 	// BoundUID is that of the workspace's Secret to which the token is bound, if it is.
 	BoundUID types.UID `json:"boundUID,omitempty"`
+	// EarlierUID is the BoundUID of an earlier token, which pods may still hold, if this one is not bound.
+	EarlierUID types.UID `json:"earlierUID,omitempty"`
 	// Projected is set if it would be bound, but for a volume that projects it.
 	Projected bool `json:"projected,omitempty"`
 	// IssuedAt is missing from what earlier releases wrote.
 	IssuedAt time.Time `json:"issuedAt,omitzero"`
 }
+
+// terms are what sets a new token apart. The zero value gives a short one.
+type terms struct {
+	bound     types.UID
+	projected bool
+}
+
+// lastBound returns the UID of the Secret to which this token or an earlier one is bound, or "".
+func (i *issued) lastBound() types.UID { return cmp.Or(i.BoundUID, i.EarlierUID) }
+
+// byEarlierRelease is true of a description that cannot say whether its token is projected.
+func (i *issued) byEarlierRelease() bool { return i.IssuedAt.IsZero() && !i.ExpiresAt.IsZero() }
 
 // setTimes has a token renewed at two fifths of its life, since a kubelet takes a while to pass it on.
 // As with Kubernetes' own, the extra life of a bound token does not count.
@@ -89,10 +104,10 @@ func (t *tokenPass) request(ctx context.Context, bound types.UID) (string, time.
 	return workspace.RequestBoundToken(ctx, asked.ServiceAccount, t.boundRef(t.key), bound, podtokens.Lifetime)
 }
 
-func (t *tokenPass) issue(ctx context.Context, bound types.UID, projected bool) error {
+func (t *tokenPass) issue(ctx context.Context, on terms) error {
 	p, key := t.pass, t.key
 	now, asked := time.Now().Truncate(time.Second), key.token
-	token, expires, err := t.request(ctx, bound)
+	token, expires, err := t.request(ctx, on.bound)
 	if err != nil {
 		return p.WorkspaceErr(fmt.Errorf("requesting a token of ServiceAccount %q: %w", asked.ServiceAccount, err))
 	}
@@ -117,7 +132,10 @@ func (t *tokenPass) issue(ctx context.Context, bound types.UID, projected bool) 
 			kubeconfigKey:                     kubeconfig,
 		},
 	})
-	description := issued{Token: asked, AccountUID: t.account.GetUID(), Digest: digest(t.access, secret), BoundUID: bound, Projected: projected}
+	description := issued{Token: asked, AccountUID: t.account.GetUID(), Digest: digest(t.access, secret), BoundUID: on.bound, Projected: on.projected}
+	if on.bound == "" {
+		description.EarlierUID = t.bound
+	}
 	description.setTimes(now, max(lifetime, time.Minute)) // a server cannot make the agent spin
 	encoded, err := json.Marshal(description)
 	if err != nil {

@@ -61,19 +61,21 @@ func (l *podLists) read(ctx context.Context, client *kube.Client, namespace stri
 	l.begun++
 	list := &podList{number: l.begun, secrets: map[string]bool{}}
 	l.mu.Unlock()
-	pods, err := client.List(ctx, kube.Ref{Resource: kube.Pods, Namespace: namespace}, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"})
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range pods.Items {
+	pods, unfinished := 0, metav1.ListOptions{FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	_, err := client.Visit(ctx, kube.Ref{Resource: kube.Pods, Namespace: namespace}, unfinished, func(pod *unstructured.Unstructured) error {
+		pods++
 		for _, ref := range kinds.For(kinds.Pods).References(pod.Object) {
 			if ref.Resource == kinds.Secrets && strings.HasPrefix(ref.Name, naming.TokenSecretPrefix) {
 				list.secrets[strings.Clone(ref.Name)] = list.secrets[ref.Name] || projects(pod.Object["spec"], ref.Name)
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	now := time.Now()
-	list.until = now.Add(listPause + time.Duration(len(pods.Items))*listPausePerPod)
+	list.until = now.Add(listPause + time.Duration(pods)*listPausePerPod)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byNamespace == nil {

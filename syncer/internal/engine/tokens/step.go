@@ -1,6 +1,7 @@
 package tokens
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,11 +29,13 @@ type tokenPass struct {
 	secret, account *unstructured.Unstructured
 	// description is zero unless the Secret has one.
 	description issued
-	// bound and boundKnown are from cachedBound.
+	// bound and boundKnown are from readBound.
 	bound      types.UID
 	boundKnown bool
 
 	ofNewPod []use
+	// unsure is set if the token counts as used only because a resource fails.
+	unsure error
 	// firstList is the number of the first list of pods that can show the token unused, or zero.
 	firstList uint64
 }
@@ -45,6 +48,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key Key) 
 	}
 	if result == reconcile.Gone {
 		r.boundAt.Set(key, time.Time{})
+		r.unseen.Set(key, "")
 	}
 	return result, err
 }
@@ -59,18 +63,18 @@ func (t *tokenPass) step(ctx context.Context) (result reconcile.Result, err erro
 	}
 	t.secret, t.account = secretOf(p.Reader, t.key), p.Account(t.key.namespace, t.key.token.ServiceAccount)
 	t.description, _ = readIssued(t.secret)
-	t.bound, t.boundKnown = t.cachedBound(p.Reader, t.key, t.description)
+	t.readBound()
 	p.Subject = t.account
 	if kube.GoneOrTerminating(p.MappedNamespace(p.Key)) {
 		return t.followNamespace(ctx)
 	}
 	var projected bool
 	if t.mayBind(t.key.token) {
-		projected, err = t.used(ctx, true)
+		projected, err = t.used(ctx, t.key.projection())
 	}
 	used := projected
 	if !used && err == nil {
-		used, err = t.used(ctx, false)
+		used, err = t.used(ctx, t.key.mount())
 	}
 	switch {
 	case err != nil:
@@ -80,9 +84,9 @@ func (t *tokenPass) step(ctx context.Context) (result reconcile.Result, err erro
 	case t.account == nil:
 		return reconcile.Done, nil // each workload that needs the account reports that it is missing
 	case t.mayBind(t.key.token) && !projected && !kube.GoneOrTerminating(p.Namespace(t.key.namespace)):
-		return reconcile.Done, t.keepBound(ctx)
+		return reconcile.Done, cmp.Or(t.keepBound(ctx), t.unsure)
 	}
-	return reconcile.Done, t.keepUnbound(ctx, projected)
+	return reconcile.Done, cmp.Or(t.keepUnbound(ctx, terms{projected: projected}), t.unsure)
 }
 
 // current reports whether the Secret has a token that is not due, whatever it is bound to.
@@ -97,17 +101,15 @@ func (t *tokenPass) rest() error {
 	return nil
 }
 
-func (t *tokenPass) keepUnbound(ctx context.Context, projected bool) error {
+// keepUnbound leaves a bound Secret until the last use, as pods may have read an earlier token once.
+func (t *tokenPass) keepUnbound(ctx context.Context, on terms) error {
 	if t.current() && t.description.BoundUID == "" {
 		return t.rest()
 	}
-	if t.bound != "" && !t.seesSecrets() {
-		_ = t.revoke(ctx) // the last chance, as no cache has it; the right may have gone with the resource
-	}
-	if projected {
+	if on.projected {
 		t.warn(ctx, "a projected volume with no audience asks for that, and shares their Secret; give it other expirationSeconds than 3600")
 	}
-	return t.issue(ctx, "", projected)
+	return t.issue(ctx, on)
 }
 
 // keepBound falls back on a token that is not bound, so that nothing about the workspace's Secrets stops a pod.
@@ -121,7 +123,7 @@ func (t *tokenPass) keepBound(ctx context.Context) error {
 	case err == nil && t.current() && uid == t.description.BoundUID:
 		return t.rest()
 	case err == nil:
-		return t.issue(ctx, uid, false)
+		return t.issue(ctx, terms{bound: uid})
 	}
 	lacksRight := errors.Is(err, reconcile.ErrNoRight)
 	if !lacksRight {
@@ -137,7 +139,7 @@ func (t *tokenPass) keepBound(ctx context.Context) error {
 	if !lacksRight {
 		t.warn(ctx, err.Error())
 	}
-	return t.issue(ctx, "", false)
+	return t.issue(ctx, terms{})
 }
 
 func (t *tokenPass) warn(ctx context.Context, cause string) {
@@ -150,17 +152,23 @@ func (t *tokenPass) remove(ctx context.Context) (reconcile.Result, error) {
 	p := t.pass
 	switch {
 	case t.secret == nil && t.bound == "":
-		return reconcile.Gone, nil
+		return t.nothingToRevoke()
 	case t.secret == nil:
-		if !t.originalsKnown() || t.wanted(false) || t.wanted(true) {
+		if !t.originalsKnown() || t.wanted(t.key.mount()) || t.wanted(t.key.projection()) {
 			p.Retry()
-			return reconcile.Done, nil
+			return reconcile.Done, t.unsure
 		}
 		return reconcile.Done, t.revoke(ctx)
 	}
 	if left := unusedGrace - time.Since(t.secret.GetCreationTimestamp().Time); left > 0 {
 		p.After(left)
 		return reconcile.Done, nil
+	}
+	if t.bound != "" && !t.seesSecrets() {
+		// Only the description would tell the next agent of it. No new workload accepts such a token.
+		if err := t.revoke(ctx); err != nil {
+			return reconcile.Pending, err
+		}
 	}
 	if err := p.DeleteOwn(ctx, kube.Secrets, t.secret); err != nil {
 		return reconcile.Pending, err
@@ -171,10 +179,10 @@ func (t *tokenPass) remove(ctx context.Context) (reconcile.Result, error) {
 
 // followNamespace revokes the token once the last pod has gone with the mapped namespace.
 func (t *tokenPass) followNamespace(ctx context.Context) (reconcile.Result, error) {
-	if t.bound == "" || !t.boundKnown {
-		return reconcile.Gone, nil
+	if t.bound == "" {
+		return t.nothingToRevoke()
 	}
-	mounted, err := t.mounted(ctx, use{t.key.clusterNamespace, t.key.token, false})
+	mounted, err := t.mounted(ctx, t.key.mount())
 	if mounted {
 		t.pass.Retry()
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
@@ -53,6 +54,8 @@ type Reconciler struct {
 
 	// boundAt has when this engine made each bound Secret.
 	boundAt reconcile.Memory[Key, time.Time]
+	// unseen has the UID of each bound Secret that no cache shows, as the description may go first.
+	unseen reconcile.Memory[Key, types.UID]
 
 	pods       podLists
 	firstLists reconcile.Memory[Key, uint64]
@@ -118,5 +121,5 @@ func (r *Reconciler) works(reader *view.Reader, key Key, u use) bool {
 		return true
 	}
 	bound, _ := r.cachedBound(reader, key, description)
-	return !u.projected && bound == description.BoundUID
+	return !u.projected && r.seesSecrets() && bound == description.BoundUID
 }

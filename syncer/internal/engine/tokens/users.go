@@ -2,6 +2,7 @@ package tokens
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/syncer/internal/engine/reconcile"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 	"github.com/wsync-dev/wsync/transformations"
@@ -28,6 +30,12 @@ type use struct {
 	// projected is set if a volume asks for the default token's hour. The two then share a
 	// Secret, whose name is in pod templates, so both get the shorter life.
 	projected bool
+}
+
+func (k Key) mount() use { return use{clusterNamespace: k.clusterNamespace, token: k.token} }
+
+func (k Key) projection() use {
+	return use{clusterNamespace: k.clusterNamespace, token: k.token, projected: true}
 }
 
 // user is an original and its copy.
@@ -101,8 +109,7 @@ func (r *Reconciler) DropResource(res *view.Resource) {
 }
 
 // used reports whether anything needs the token in one way.
-func (t *tokenPass) used(ctx context.Context, projected bool) (bool, error) {
-	u := use{t.key.clusterNamespace, t.key.token, projected}
+func (t *tokenPass) used(ctx context.Context, u use) (bool, error) {
 	if t.named(u) {
 		return true, nil
 	}
@@ -122,6 +129,8 @@ func (t *tokenPass) usedWithoutCopy(ctx context.Context, u use) (bool, error) {
 	switch {
 	case t.awaited(u), slices.Contains(t.ofNewPod, u):
 		return true, nil
+	case u.projected && t.description.byEarlierRelease():
+		return t.mounted(ctx, u)
 	case u.projected && !t.description.Projected:
 		return false, nil // whatever comes to project it will ask
 	case t.secret != nil && (!t.originalsKnown() || t.awaited(u)):
@@ -131,12 +140,11 @@ func (t *tokenPass) usedWithoutCopy(ctx context.Context, u use) (bool, error) {
 	if mounted, err := t.mounted(ctx, u); mounted || err != nil {
 		return mounted, err
 	}
-	return t.wanted(u.projected), nil // a user may have come in the meantime
+	return t.wanted(u), nil // a user may have come in the meantime
 }
 
 // wanted asks the two indexes in the order in which a user passes through them.
-func (t *tokenPass) wanted(projected bool) bool {
-	u := use{t.key.clusterNamespace, t.key.token, projected}
+func (t *tokenPass) wanted(u use) bool {
 	return t.awaited(u) || t.named(u)
 }
 
@@ -189,7 +197,13 @@ func (t *tokenPass) originalsKnown() bool {
 		if !mayHavePods(renderer, name, res) {
 			continue
 		}
-		if err != nil || reader.Synced(res) != nil {
+		if err == nil {
+			err = reader.Synced(res)
+		}
+		if cause := view.FailureIn(err); cause != nil {
+			t.unsure = reconcile.Waiting(fmt.Sprintf("the list of %s, to tell whether the token of ServiceAccount %q can be revoked: %v", name, t.key.token.ServiceAccount, cause))
+		}
+		if err != nil {
 			return false
 		}
 		withPods = append(withPods, res)
@@ -202,7 +216,7 @@ func (t *tokenPass) originalsKnown() bool {
 		for obj := range inWorkspace.MetadataIn(t.key.namespace) {
 			who := user{res.Name, t.key.clusterNamespace, obj.GetName()}
 			uses, err := t.planned(reader, who)
-			if err != nil {
+			if err != nil && !view.IsStandIn(err) { // a stand-in gets no write until it is loaded, and then it asks
 				return false
 			}
 			if len(uses) > 0 {
@@ -224,6 +238,9 @@ func (r *Reconciler) noteAwaiting(who user, uses []use) {
 
 // mayHavePods takes nil for a resource that discovery has yet to look for.
 func mayHavePods(renderer *render.Renderer, name schema.GroupResource, res *view.Resource) bool {
+	if res != nil && res.Unserved() && res.Unwatched.Resource.Empty() {
+		return false // the cluster has none
+	}
 	schemaUnknown := !kinds.BuiltIn(name) && (res == nil || res.Undiscovered || !res.Unwatched.Resource.Empty())
 	return schemaUnknown || renderer.Kind(name).Pod != nil || res != nil && len(renderer.PodTemplatePaths(name, res.SchemaPaths)) > 0
 }

@@ -78,6 +78,15 @@ func (r *Reader) objects(res *Resource, c *cache) (Objects, error) {
 // InWorkspace returns a resource's originals and mirrors.
 func (r *Reader) InWorkspace(res *Resource) (Objects, error) { return r.objects(res, res.originals) }
 
+// InWorkspaceNow is InWorkspace, but is also unknown while a cache that was once synced is not being updated.
+func (r *Reader) InWorkspaceNow(res *Resource) (Objects, error) {
+	if err := res.originals.health().Err; err != nil {
+		r.subscribeToState()
+		return Objects{}, &UnknownError{Resource: res.Name, Cause: err}
+	}
+	return r.InWorkspace(res)
+}
+
 // Copies returns what any binding has labelled in the cluster. Some sources inherit that label.
 func (r *Reader) Copies(res *Resource) (Objects, error) { return r.objects(res, res.copies) }
 
