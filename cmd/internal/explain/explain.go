@@ -20,6 +20,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/record"
+	"github.com/wsync-dev/wsync/internal/workspaces/podtokens"
 	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
@@ -91,6 +92,11 @@ func Object(ctx context.Context, request Request) (Report, error) {
 	}
 	if workspaceErr == nil {
 		workspaceErr = q.Workspace.Explain("workspace", q.readWorkspace(ctx))
+	}
+	if target, _, _ := strings.Cut(marks.MirrorTarget(q.original), podtokens.Separator); podtokens.Account(q.original, target) != "" {
+		q.obstacle("the tokens that target %q gives pods of ServiceAccount %q are bound to it; it is never synced down, and deleting it revokes them",
+			target, podtokens.Account(q.original, target))
+		return q.finish(), nil
 	}
 	if target := marks.MirrorTarget(q.original); target != "" {
 		q.obstacle("it is a mirror of an object that was born in the cluster of target %q, and is never synced down", target)
