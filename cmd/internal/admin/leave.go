@@ -56,7 +56,7 @@ func (u *Unbinding) LeaveWorkspace(ctx context.Context) (d Departure) {
 		return d
 	}
 	if err == nil {
-		err = u.withdraw(ctx, workspace, asUser)
+		err = u.withdraw(ctx, &d, workspace, asUser)
 	}
 	if err != nil {
 		d.fail("not all of the target's workloads are told, or not all of its mirrors and tokens removed", err)
@@ -93,7 +93,7 @@ func (d *Departure) stays(what string, commands []string) {
 
 // withdraw leaves nothing that says that the cluster still reports. While a target stays, so do
 // the mirrors of pods that were left running.
-func (u *Unbinding) withdraw(ctx context.Context, workspace *kube.Client, targetGoes bool) error {
+func (u *Unbinding) withdraw(ctx context.Context, d *Departure, workspace *kube.Client, targetGoes bool) error {
 	notice := stale.Removed(u.Binding.Spec.SyncTarget)
 	if u.keepsWorkloads {
 		notice = stale.Detached(notice.Target)
@@ -103,6 +103,12 @@ func (u *Unbinding) withdraw(ctx context.Context, workspace *kube.Client, target
 		mirrorsErr = u.removeMirrors(ctx, workspace)
 	}
 	tokensErr := podtokens.Revoke(ctx, workspace, notice.Target)
+	if errors.Is(tokensErr, podtokens.ErrMayNotList) {
+		if !targetGoes {
+			d.Notes = append(d.Notes, fmt.Sprintf("No token is revoked: %v.", tokensErr))
+		}
+		tokensErr = nil
+	}
 	err := errors.Join(mirrorsErr, tokensErr, u.tellWorkloads(ctx, workspace, notice), u.removeOffers(ctx, workspace), u.removeCopyStatuses(ctx, workspace))
 	return workspace.Explain("workspace", err)
 }

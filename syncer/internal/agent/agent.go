@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -120,7 +121,20 @@ func (a *Agent) Serve(ctx context.Context, share func(context.Context, sharing.W
 			changed.Raise()
 		}
 	}})()
-	share(ctx, sharing.Work{Changed: changed, Serve: a.serveBinding, Lead: a.leadWebhook, Bindings: func() ([]string, bool) {
+	// A revocation outlasts the serving of its binding.
+	revoking, cancel := context.WithCancel(ctx)
+	var revocations sync.WaitGroup
+	defer revocations.Wait()
+	defer cancel()
+	serve := func(ctx context.Context, name string) {
+		a.serveBinding(ctx, name, func(last *servedTarget) {
+			if last != nil && revoking.Err() == nil {
+				stopped := time.Now()
+				revocations.Go(func() { a.revokeIfDeleted(revoking, last, stopped) })
+			}
+		})
+	}
+	share(ctx, sharing.Work{Changed: changed, Serve: serve, Lead: a.leadWebhook, Bindings: func() ([]string, bool) {
 		known := a.bindings.Health().Listed()
 		return a.inService(), known
 	}})
@@ -132,8 +146,9 @@ func respecified(event informer.Event) bool {
 		isInService(event.Old) != isInService(event.New)
 }
 
-// serveBinding keeps a runner going for a binding's present wiring, until ctx ends.
-func (a *Agent) serveBinding(ctx context.Context, name string) {
+// serveBinding keeps a runner going for a binding's present wiring, until ctx ends. It calls left
+// for each binding of that name that it has stopped serving, with nil if that never reached its workspace.
+func (a *Agent) serveBinding(ctx context.Context, name string, left func(*servedTarget)) {
 	ctx = traffic.ForBinding(ctx, name)
 	memory, leave := a.cluster.Serve(name)
 	defer leave()
@@ -145,7 +160,11 @@ func (a *Agent) serveBinding(ctx context.Context, name string) {
 	}})()
 	var current wiring
 	stop := func() {}
-	defer func() { stop() }()
+	var served atomic.Pointer[servedTarget]
+	defer func() {
+		stop()
+		left(served.Load())
+	}()
 	for changed.Wait(ctx, "binding") {
 		obj := a.bindings.Get("", name)
 		if obj == nil {
@@ -159,9 +178,12 @@ func (a *Agent) serveBinding(ctx context.Context, name string) {
 		memory.SetLimits(binding.Spec.Budget)
 		if next := wiringOf(binding); next != current {
 			stop()
+			if next.uid != current.uid {
+				left(served.Swap(nil))
+			}
 			runnerCtx, cancel := context.WithCancel(ctx)
 			var running sync.WaitGroup
-			running.Go(func() { a.newRunner(binding).run(runnerCtx, next) })
+			running.Go(func() { a.newRunner(binding, &served).run(runnerCtx, next) })
 			// Everything in a runner ends with its context, so this is brief.
 			current, stop = next, func() { cancel(); running.Wait() }
 		}

@@ -132,6 +132,7 @@ func (c *connection) connect(parent context.Context) error {
 		}
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	c.served.Store(&servedTarget{binding: binding, host: c.rest.Host, workspace: workspace})
 	syncing, withheld, err := c.newEngine(ctx, workspace, monitor)
 	if err != nil {
 		return err

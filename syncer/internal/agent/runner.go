@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,8 @@ type runner struct {
 	metrics metrics.Binding
 	keeper  *heartbeat.Keeper
 	dns     *nameserver.Service
+	// served outlasts the runner, and its kubeconfig.
+	served *atomic.Pointer[servedTarget]
 
 	bindingDue, targetDue wake.Signal
 	// lastLogged is the readiness that was last logged, by publishBinding alone.
@@ -43,9 +46,9 @@ type runner struct {
 	connection *connection
 }
 
-func (a *Agent) newRunner(binding *v1alpha1.WorkspaceBinding) *runner {
+func (a *Agent) newRunner(binding *v1alpha1.WorkspaceBinding, served *atomic.Pointer[servedTarget]) *runner {
 	return &runner{
-		Agent: a, name: binding.Name,
+		Agent: a, name: binding.Name, served: served,
 		log:        a.config.Log.With("binding", binding.Name),
 		metrics:    a.config.Metrics.Binding(binding.Name),
 		keeper:     heartbeat.NewKeeper(a.config.Cluster, binding),
