@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/testbed"
 )
 
@@ -124,6 +126,63 @@ func TestNoMarkGetsAnOperatorsPodPastThePolicy(t *testing.T) {
 	// What is marked can be scaled, and gets no pod.
 	tn.c.patch(deployments, "traced", "spec: {replicas: 2}")
 	tn.c.await(deployments, "traced", says("ReplicaFailure", "failed calling webhook"))
+}
+
+func TestOperatorThatTakesOverACopyGetsNoPodPastThePolicy(t *testing.T) {
+	t.Parallel()
+	const (
+		marked = ".spec.template" + admitted
+		roam   = `{"spec": {"template": {"spec": {"tolerations": [{"operator": "Exists"}]}}}}`
+		add    = `{"spec": {"template": {"spec": {"hostname": "operators", "tolerations": [{"operator": "Exists"}]}}}}`
+	)
+	tn := newTenant(t, setup{agentArgs: withWebhook(t), spec: "transformations: [" + kata + "]"})
+	tn.installRuntimes()
+	tn.awaitWebhook()
+	asOperator := func(args ...string) {
+		t.Helper()
+		tn.c.kubectl(append(args, "--as=system:serviceaccount:operators:db", "--as-group=system:masters")...)
+	}
+	tn.w.apply(deployment("repaired"), deployment("added"), deployment("owned"), deployment("restarted"))
+	tn.c.awaitCount(pods, "", 4)
+	first := tn.c.get(deployments, "repaired")
+
+	// Only a replica that repairs nothing is left to answer.
+	check(t, tn.agent.Stop())
+	webhook := tn.anotherAgent("--webhook-only")
+	tn.awaitWebhook()
+	asOperator("patch", "deployment", "repaired", "-p", roam)
+	asOperator("patch", "deployment", "added", "-p", add)
+	asOperator("rollout", "restart", "deployment/restarted")
+	// An operator that has a user's name is known once it names an owner.
+	tn.c.kubectl("patch", "deployment", "owned", "-p", roam)
+	tn.c.get(deployments, "owned", is(marked, ""))
+	tn.c.patch(deployments, "owned", fmt.Sprintf("metadata: {ownerReferences: [{apiVersion: v1, kind: ServiceAccount, name: default, uid: %s, controller: true}]}",
+		tn.c.get(serviceAccounts, "default").GetUID()))
+	for _, app := range []string{"repaired", "added", "owned"} {
+		check(t, sandboxed(".spec")(tn.c.shared().AwaitAny(pods, "app="+app, is(admitted, "true"))))
+	}
+	restarted := tn.c.get(deployments, "restarted", is(marked, ""))
+
+	// Only a ReplicaSet is let off for having its owner's pod spec, and only if that is a copy's.
+	tn.c.apply(withSpec(workload("Deployment", "untraced", evasive), "paused: true"))
+	for kind, owner := range map[string]*unstructured.Unstructured{"ReplicaSet": tn.c.get(deployments, "untraced"), "StatefulSet": restarted} {
+		spec, err := json.Marshal(fields.Get(owner.Object, "spec", "template", "spec"))
+		check(t, err)
+		check(t, tn.operatorsPod(owner, withTemplateLabel(withSpec(workload(kind, "child", string(spec[1:len(spec)-1])), "replicas: 0"), "wsync.dev/owner-kind: Deployment")))
+	}
+	tn.c.get(replicaSets, "child", is(marked, "true"))
+	tn.c.get(statefulSets, "child", is(marked, "true"))
+
+	// One write repairs a copy and takes the mark away, unless something of the operator's stays.
+	check(t, webhook.Stop())
+	check(t, tn.agent.Restart())
+	tn.c.await(deployments, "repaired", sandboxed(".spec.template.spec"), is(".spec.template", field(first, ".spec.template")), observed)
+	tn.c.awaitCount(replicaSets, "app=repaired", 2)
+	tn.c.await(deployments, "added", sandboxed(".spec.template.spec"), is(".spec.template.spec.hostname", "operators"), is(marked, "true"))
+	// While a copy has a controller that is no copy, its pods go through the plugins even without the mark.
+	tn.c.await(deployments, "owned", sandboxed(".spec.template.spec"), is(marked, ""), observed, is(".status.updatedReplicas", "1"), is(".status.replicas", "1"))
+	tn.c.awaitCount(pods, "app=owned", 1)
+	check(t, is(admitted, "true")(tn.replacePod("owned")))
 }
 
 func TestOldRevisionLosesWhatThePolicyNowTakesAway(t *testing.T) {

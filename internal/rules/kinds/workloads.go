@@ -17,9 +17,9 @@ type Workload struct {
 	Template []string
 	// Controller is the ServiceAccount in kube-system that makes its pods, or the workloads that do.
 	Controller string
-	// CompareTemplates is set if the controller knows the workloads that it has made by their
-	// templates. It makes them again without end if admission changes those.
-	CompareTemplates bool
+	// KnowsByTemplate is the kind of workload that the controller makes and then knows by its
+	// template, if any. It makes one again without end if admission changes that template.
+	KnowsByTemplate string
 }
 
 var (
@@ -30,7 +30,7 @@ var (
 
 // Workloads has them all. It is read-only.
 var Workloads = []Workload{
-	{Resource: apps.WithResource("deployments"), Kind: "Deployment", Template: specTemplate, Controller: "deployment-controller", CompareTemplates: true},
+	{Resource: apps.WithResource("deployments"), Kind: "Deployment", Template: specTemplate, Controller: "deployment-controller", KnowsByTemplate: "ReplicaSet"},
 	{Resource: apps.WithResource("replicasets"), Kind: "ReplicaSet", Template: specTemplate, Controller: "replicaset-controller"},
 	{Resource: apps.WithResource("statefulsets"), Kind: "StatefulSet", Template: specTemplate, Controller: "statefulset-controller"},
 	{Resource: apps.WithResource("daemonsets"), Kind: "DaemonSet", Template: specTemplate, Controller: "daemon-set-controller"},

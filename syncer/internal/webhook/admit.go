@@ -21,15 +21,8 @@ import (
 
 // admit returns the Pod as it is to be created, or nil to leave it as it is. It
 // reads the cluster only, so any replica can answer, also during an outage.
-func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	mapped, err := w.Cluster.Client.Get(ctx, kube.Ref{Resource: kube.Namespaces, Name: request.Namespace})
-	if err != nil {
-		return nil, err
-	}
+func (w *Webhook) admit(ctx context.Context, request *admissionv1.AdmissionRequest, mapped, pod *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	binding := marks.Label(mapped, marks.Binding)
-	if binding == "" {
-		return nil, errors.New("the namespace is not one of wsync's")
-	}
 	from, err := w.origin(ctx, binding, pod)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,8 @@ const (
 	podsHook = "pods.wsync.dev"
 	// revisionsHook gets a copy's pods, which may be of an old revision, and fails open.
 	revisionsHook = "revisions.wsync.dev"
-	// templatesHook gets others' workloads whose pods would pass for a copy's, and fails closed.
+	// templatesHook gets others' workloads whose pods would pass for a copy's, and the agent's
+	// writes that may make a marked template a copy's again. It fails closed.
 	templatesHook = "templates.wsync.dev"
 
 	// revisionsTimeout is for how many seconds a webhook that hangs delays a copy's pod.
@@ -64,19 +65,38 @@ func entry(obj, field, key string) string {
 
 func list(items []string) string { return "['" + strings.Join(items, "', '") + "']" }
 
-// forges is true, in CEL, of a write that gives a workload such a template. An edit of a copy
-// does not, unless somebody has taken the copy over as its owner.
-func forges() string {
+// forEachWorkload is, in CEL, the condition for the kind in the request. now and before are its templates.
+func forEachWorkload(condition func(workload kinds.Workload, now, before string) string) string {
 	expression := "false"
 	for _, workload := range kinds.Workloads {
 		path := ".?" + strings.Join(workload.Template, ".?") + ".orValue({})"
-		now, before := "object"+path, "oldObject"+path
-		isCopy := fmt.Sprintf("%s != '' && %s == %q + object.metadata.name && !has(object.metadata.ownerReferences)",
-			entry("oldObject", "labels", marks.Binding), entry("oldObject", "annotations", marks.Original), marks.OriginalRef(workload.Resource.GroupResource(), ""))
-		expression = fmt.Sprintf("request.resource.resource == %q ? %s && !(oldObject != null && %s && (%s == %s || %s)) :\n%s",
-			workload.Resource.Resource, traced(now), traced(before), now, before, isCopy, expression)
+		expression = fmt.Sprintf("request.resource.resource == %q ? %s :\n%s", workload.Resource.Resource, condition(workload, "object"+path, "oldObject"+path), expression)
 	}
 	return expression
+}
+
+// needsMark is true, in CEL, of a write after which a template that the plugins have not seen would pass for a copy's.
+func needsMark(workload kinds.Workload, now, before string) string {
+	const (
+		gainsController = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && " +
+			"!(owner in oldObject.metadata.?ownerReferences.orValue([])))"
+		// An operator runs as a ServiceAccount, or else shows itself by an owner.
+		byAdmin = "!request.userInfo.username.startsWith('system:serviceaccount:') && !has(object.metadata.ownerReferences)"
+	)
+	isCopy := fmt.Sprintf("%s != '' && %s == %q + object.metadata.name",
+		entry("oldObject", "labels", marks.Binding), entry("oldObject", "annotations", marks.Original), marks.OriginalRef(workload.Resource.GroupResource(), ""))
+	same := now + " == " + before
+	harmless := fmt.Sprintf("%s ? !%s && (%s.?spec.orValue({}) == %s.?spec.orValue({}) || %s) : %s", isCopy, gainsController, now, before, byAdmin, same)
+	if kinds.For(workload.Resource.GroupResource()).Run != nil {
+		// A run's template can change only before it starts, which is how a queue places it.
+		harmless = fmt.Sprintf("%s || %s && !%s", same, isCopy, gainsController)
+	}
+	return fmt.Sprintf("%s && !(oldObject != null && %s && (%s))", traced(now), traced(before), harmless)
+}
+
+// changesMarked is true, in CEL, of a write that changes a marked template, and so rolls its pods anyway.
+func changesMarked(_ kinds.Workload, now, before string) string {
+	return fmt.Sprintf("oldObject != null && %s != '' && %s != %s", entry(now, "annotations", marks.Admitted), now, before)
 }
 
 func rule(resource schema.GroupVersionResource, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
@@ -118,9 +138,9 @@ func (w *Webhook) configuration(bundle []byte) *admissionv1.MutatingWebhookConfi
 		writes = append(writes, rule(workload.Resource, admissionv1.Create, admissionv1.Update))
 	}
 	templates := hook(templatesHook, writes,
-		admissionv1.MatchCondition{Name: "not-the-agent", Expression: notByAgent},
 		admissionv1.MatchCondition{Name: "not-a-controller", Expression: "!(" + byController + ")"},
-		admissionv1.MatchCondition{Name: "passes-for-a-copy", Expression: forges()})
+		admissionv1.MatchCondition{Name: "mark-may-change",
+			Expression: fmt.Sprintf("%s ? (%s) : (%s)", notByAgent, forEachWorkload(needsMark), forEachWorkload(changesMarked))})
 
 	return &admissionv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: w.Name}, Webhooks: []admissionv1.MutatingWebhook{pods, revisions, templates},

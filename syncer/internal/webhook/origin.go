@@ -27,7 +27,7 @@ var controllerRevisions = appsv1.SchemeGroupVersion.WithResource("controllerrevi
 // origin is what a Pod's owners say of it.
 type origin struct {
 	maker transformations.Maker
-	// present is the pod spec in the template of the owner that is marked as a copy, or nil.
+	// present is the pod spec in the template of the owner that is a copy, or nil if there is none or somebody has taken it over.
 	present fields.Map
 	// revision is the pod spec from which the Pod was made.
 	revision fields.Map
@@ -68,12 +68,26 @@ func (w *Webhook) origin(ctx context.Context, binding string, pod *unstructured.
 			}
 		}
 		if marks.IsCopy(owner, workload.Resource.GroupResource(), binding) {
-			found.present = podSpec(workload, owner)
-			break
+			// The maker stays the copy: another's identity is not for a pod spec that a tenant may have written.
+			taken, err := w.isTakenOver(ctx, binding, owner)
+			if !taken {
+				found.present = podSpec(workload, owner)
+			}
+			return found, err
 		}
 		child = owner
 	}
 	return found, nil
+}
+
+// isTakenOver reports whether a copy has a controller that is no copy.
+func (w *Webhook) isTakenOver(ctx context.Context, binding string, obj *unstructured.Unstructured) (bool, error) {
+	ref := metav1.GetControllerOf(obj)
+	if ref == nil {
+		return false, nil
+	}
+	owner, workload, err := w.findOwner(ctx, obj.GetNamespace(), ref)
+	return owner == nil || !marks.IsCopy(owner, workload.Resource.GroupResource(), binding), err
 }
 
 func kindOf(ref *metav1.OwnerReference) schema.GroupKind {

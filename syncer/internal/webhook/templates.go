@@ -2,8 +2,10 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
 	"reflect"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -14,8 +16,7 @@ import (
 
 // markTemplate returns a workload whose pods no longer pass for a copy's, or nil to leave it as it is.
 func (w *Webhook) markTemplate(ctx context.Context, workload *kinds.Workload, obj *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	template := fields.Object(obj.Object, workload.Template...)
-	if !isTraced(&unstructured.Unstructured{Object: template}) {
+	if !hasTracedTemplate(workload, obj) {
 		return nil, nil
 	}
 	// The Deployment controller gets here in a cluster that runs it under an unusual name.
@@ -24,10 +25,39 @@ func (w *Webhook) markTemplate(ctx context.Context, workload *kinds.Workload, ob
 		if err != nil {
 			return nil, err
 		}
-		if owner != nil && kind.CompareTemplates && reflect.DeepEqual(podSpec(kind, owner), fields.Object(template, "spec")) {
+		if owner != nil && kind.KnowsByTemplate == workload.Kind && hasTracedTemplate(kind, owner) &&
+			reflect.DeepEqual(podSpec(kind, owner), podSpec(workload, obj)) {
 			return nil, nil
 		}
 	}
-	fields.Set(template, "true", "metadata", "annotations", marks.Admitted)
+	fields.Set(fields.Object(obj.Object, workload.Template...), "true", "metadata", "annotations", marks.Admitted)
 	return obj, nil
+}
+
+func hasTracedTemplate(workload *kinds.Workload, obj *unstructured.Unstructured) bool {
+	return isTraced(&unstructured.Unstructured{Object: fields.Object(obj.Object, workload.Template...)})
+}
+
+// isAgentsApply reports whether a write of a marked template is of a whole copy.
+// The API server sends no such template unless the agent writes it.
+func isAgentsApply(request *admissionv1.AdmissionRequest) bool {
+	var options metav1.UpdateOptions
+	return json.Unmarshal(request.Options.Raw, &options) == nil && options.FieldManager == marks.FieldManager
+}
+
+// unmarkTemplate returns a copy that the agent applies without its mark, or nil if something that others
+// have added to the pod spec stays. A repair so brings back the earlier template, and no new revision.
+func unmarkTemplate(workload *kinds.Workload, obj *unstructured.Unstructured) *unstructured.Unstructured {
+	path := []string{"fieldsV1"}
+	for _, field := range workload.Template {
+		path = append(path, "f:"+field)
+	}
+	path = append(path, "f:spec")
+	for _, managed := range fields.Objects(obj.Object, "metadata", "managedFields") {
+		if fields.String(managed, "manager") != marks.FieldManager && fields.Get(managed, path...) != nil {
+			return nil
+		}
+	}
+	fields.Remove(fields.Object(obj.Object, workload.Template...), "metadata", "annotations", marks.Admitted)
+	return obj
 }

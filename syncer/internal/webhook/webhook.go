@@ -10,25 +10,22 @@ import (
 	"log/slog"
 	"net/http"
 	"sync/atomic"
+	"time"
 
-	"golang.org/x/sync/semaphore"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/render"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/syncer/internal/cluster"
 	"github.com/wsync-dev/wsync/syncer/internal/wake"
 )
 
-const (
-	// maxReview is twice the largest object that a server stores, and some.
-	maxReview = 8 << 20
-	// maxDecoded bounds the bytes of the objects that are worked on at once, which take many
-	// times as much memory once decoded. Each counts as at least minDecoded, for its owners.
-	maxDecoded, minDecoded = 2 << 20, 128 << 10
-)
+// readTimeout is the API server's for a hook, after which nobody waits for the answer.
+const readTimeout = 10 * time.Second
 
 // Config sets up a Webhook.
 type Config struct {
@@ -51,7 +48,7 @@ type Config struct {
 type Webhook struct {
 	Config
 	due         wake.Signal
-	decoded     *semaphore.Weighted
+	limits      *limits
 	user        string // the agent's own, known to Run alone
 	leading     atomic.Bool
 	certificate atomic.Pointer[tls.Certificate]
@@ -63,7 +60,7 @@ var ErrStarting = errors.New("the webhook is starting")
 
 // New makes a webhook. It sends nothing yet.
 func New(config Config) *Webhook {
-	w := &Webhook{Config: config, due: wake.New(), decoded: semaphore.NewWeighted(maxDecoded)}
+	w := &Webhook{Config: config, due: wake.New(), limits: newLimits()}
 	w.err.Store(&ErrStarting)
 	return w
 }
@@ -82,16 +79,25 @@ func (w *Webhook) TLSConfig() *tls.Config {
 }
 
 func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
+	_ = http.NewResponseController(out).SetReadDeadline(time.Now().Add(readTimeout)) // every server's writer supports it
+	body := w.limits.hold(http.MaxBytesReader(out, in.Body, maxReview))
+	defer body.release()
 	var review admissionv1.AdmissionReview
-	if err := json.NewDecoder(http.MaxBytesReader(out, in.Body, maxReview)).Decode(&review); err != nil || review.Request == nil {
+	if err := json.NewDecoder(body).Decode(&review); errors.Is(err, errBusy) {
+		http.Error(out, err.Error(), http.StatusServiceUnavailable)
+		return
+	} else if err != nil || review.Request == nil {
 		http.Error(out, "not an AdmissionReview", http.StatusBadRequest)
 		return
 	}
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	patch, err := w.patch(in.Context(), review.Request)
+	patch, err := w.patch(in.Context(), review.Request, body.size)
 	if err != nil {
 		w.Log.Warn("refused an object", "kind", review.Request.Kind.Kind, "namespace", review.Request.Namespace, "cause", err)
 		response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusForbidden, Message: err.Error()}
+		if errors.Is(err, errBusy) {
+			response.Result.Code, response.Result.Reason = http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests
+		}
 	} else if patch != nil {
 		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
 	}
@@ -103,22 +109,32 @@ func (w *Webhook) ServeHTTP(out http.ResponseWriter, in *http.Request) {
 	_ = json.NewEncoder(out).Encode(review) // a server that hears nothing goes by the failure policy
 }
 
-func (w *Webhook) patch(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
-	weight := int64(min(max(len(request.Object.Raw), minDecoded), maxDecoded))
-	if err := w.decoded.Acquire(ctx, weight); err != nil {
-		return nil, err
-	}
-	defer w.decoded.Release(weight)
-	obj := &unstructured.Unstructured{}
-	err := obj.UnmarshalJSON(request.Object.Raw)
+func (w *Webhook) patch(ctx context.Context, request *admissionv1.AdmissionRequest, bodySize int64) ([]byte, error) {
+	mapped, err := w.Cluster.Client.Get(ctx, kube.Ref{Resource: kube.Namespaces, Name: request.Namespace})
 	if err != nil {
 		return nil, err
 	}
+	binding := marks.Label(mapped, marks.Binding)
+	if binding == "" {
+		return nil, errors.New("the namespace is not one of wsync's")
+	}
+	done, err := w.limits.awaitTurn(ctx, binding, bodySize, int64(len(request.Object.Raw)))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	obj := &unstructured.Unstructured{}
+	if err := obj.UnmarshalJSON(request.Object.Raw); err != nil {
+		return nil, err
+	}
 	obj.SetNamespace(request.Namespace)
-	if workload := kinds.WorkloadOf(obj.GroupVersionKind().GroupKind()); workload != nil {
+	switch workload := kinds.WorkloadOf(obj.GroupVersionKind().GroupKind()); {
+	case workload == nil:
+		obj, err = w.admit(ctx, request, mapped, obj)
+	case isAgentsApply(request) && !hasTracedTemplate(workload, obj):
+		obj = unmarkTemplate(workload, obj)
+	default:
 		obj, err = w.markTemplate(ctx, workload, obj)
-	} else {
-		obj, err = w.admit(ctx, request, obj)
 	}
 	if err != nil || obj == nil {
 		return nil, err
