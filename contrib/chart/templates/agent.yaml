@@ -34,7 +34,7 @@ metadata:
   namespace: wsync-system
   labels: {{- include "wsync.labels" . | nindent 4 }}
 spec:
-  {{- /* Only pods with a port of this name count. So an earlier release's agents answer until the webhook's own pods do. */}}
+  {{- /* Only pods with a port of this name count. So an earlier release's agents answer for as long as they run. */}}
   selector: {app.kubernetes.io/name: wsync}
   ports: [{name: webhook, port: 443, targetPort: webhook}]
 {{- end }}
