@@ -30,8 +30,8 @@ func UnknownIsNotDeleted(h *history.History) error {
 				f.add("a replica's Lease was deleted before it had run out: %s", e)
 			}
 		case isToken(nameOf(e)):
-			if ev.hasWorkload(e) {
-				f.add("a token was removed while a copy named it: %s", e)
+			if len(ev.tokenUsers(e.Namespace, e.Received)) > 0 {
+				f.add("a token was removed while a copy or a pod named it: %s", e)
 			}
 		case ev.dismissed(e):
 		case len(causes) == 0 && ev.leftBehind(e):
@@ -48,7 +48,7 @@ func UnknownIsNotDeleted(h *history.History) error {
 		original := subject(e)
 		switch {
 		case guard(h, e):
-		case isToken(nameOf(e)):
+		case ev.onBound(e):
 			if ev.revokedInUse(e) {
 				f.add("a token was revoked while pods could mount it: %s", e)
 			}

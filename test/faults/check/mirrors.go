@@ -55,7 +55,7 @@ func mirrorsInStep(state history.State) error {
 	f.include("tokens", tokensInStep(state))
 	for ref, mirror := range state.Workspace {
 		switch source := state.Cluster[ref]; {
-		case !isMirror(mirror), isToken(ref):
+		case !isMirror(mirror), isBound(ref, mirror.GetAnnotations()):
 		case source == nil || mirror.GetAnnotations()[history.SourceUID] != string(source.GetUID()):
 			f.add("the mirror %s has no source", ref)
 		case field(mirror.Object, "status", "phase") != field(source.Object, "status", "phase"):
