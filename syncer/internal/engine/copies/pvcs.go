@@ -3,7 +3,6 @@ package copies
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -31,26 +30,23 @@ func (w referenceWalk) pvcsNamedBy(ctx context.Context, res *view.Resource, obj 
 	case anyName:
 		return w.uncopiedPVCs(pvcs)
 	}
-	return w.fittingPVCs(ctx, pvcs, func(pvc *unstructured.Unstructured) bool {
+	return w.fittingPVCs(ctx, pvcs, res.Kind.ReplicaClaims.Stems(obj.Object), func(pvc *unstructured.Unstructured) bool {
 		_, fits := res.Kind.ReplicaClaims.Ordinal(obj.Object, pvc.GetName())
 		return fits
 	})
 }
 
 func (w referenceWalk) uncopiedPVCs(pvcs *view.Resource) (refs []kinds.Ref, err error) {
-	inWorkspace, inCluster, err := w.pass.Fresh().BothSides(pvcs)
-	if err != nil {
+	if w.pass.Fresh().Synced(pvcs) != nil {
 		return nil, reconcile.ErrCachesBehind
 	}
-	for original := range inWorkspace.MetadataIn(w.user.Key.Namespace) {
-		if !marks.IsMirror(original) && !inCluster.Has(w.user.Key.ClusterNamespace, original.GetName()) {
-			refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: original.GetName()})
-		}
+	for _, name := range pvcs.PVCs.Uncopied(w.user.Key.ClusterNamespace) {
+		refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: name})
 	}
 	return refs, nil
 }
 
-func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, fits func(*unstructured.Unstructured) bool) (refs []kinds.Ref, err error) {
+func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, stems []string, fits func(*unstructured.Unstructured) bool) (refs []kinds.Ref, err error) {
 	live, err := reconcile.ListAll(ctx, w.pass.Workspace.Metadata, kube.Ref{Resource: pvcs.Workspace.Resource, Namespace: w.user.Key.Namespace})
 	if err != nil {
 		return nil, w.pass.WorkspaceErr(err)
@@ -63,25 +59,26 @@ func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, fit
 		}
 	}
 	if w.user.Copy == nil {
-		err = w.awaitDeletions(pvcs, func(pvc *unstructured.Unstructured) bool { return fits(pvc) && !stays[pvc.GetName()] })
+		err = w.awaitDeletions(pvcs, stems, func(pvc *unstructured.Unstructured) bool { return fits(pvc) && !stays[pvc.GetName()] })
 	}
 	return refs, err
 }
 
 // awaitDeletions returns nil unless the cluster still has a PVC that the tenant has deleted.
 // absent picks those of the user's that the workspace has no more.
-func (w referenceWalk) awaitDeletions(pvcs *view.Resource, absent func(*unstructured.Unstructured) bool) error {
+func (w referenceWalk) awaitDeletions(pvcs *view.Resource, stems []string, absent func(*unstructured.Unstructured) bool) error {
 	p, key := w.pass, w.user.Key
 	inWorkspace, copied, err := p.BothSides(pvcs)
 	if err != nil {
 		return err
 	}
-	inCluster := slices.Collect(copied.MetadataIn(key.ClusterNamespace))
-	if sources, err := p.Sources(pvcs); err == nil { // without them, no mirror's deletion reaches its source
-		inCluster = slices.AppendSeq(inCluster, sources.MetadataIn(key.ClusterNamespace))
-	}
-	for _, pvc := range inCluster {
-		if kube.Terminating(pvc) || !absent(pvc) || marks.Label(pvc, marks.Held) != "" {
+	sources, sourcesErr := p.Sources(pvcs)
+	for _, name := range pvcs.PVCs.InCluster(key.ClusterNamespace, stems) {
+		pvc := copied.Get(key.ClusterNamespace, name)
+		if pvc == nil && sourcesErr == nil { // without them, no mirror's deletion reaches its source
+			pvc = sources.Get(key.ClusterNamespace, name)
+		}
+		if kube.GoneOrTerminating(pvc) || !absent(pvc) || marks.Label(pvc, marks.Held) != "" {
 			continue
 		}
 		// Ask the cache first: the deletion of what has left it has been witnessed.

@@ -51,6 +51,8 @@ type Resource struct {
 	// Deletions are by an original's UID, and for a mirror by its source's.
 	Deletions Deletions
 	lookBack  *lookBack
+	// PVCs is nil for any other resource.
+	PVCs *PVCIndex
 
 	// Mirrors are cached with the originals.
 	originals, copies, sources *cache

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -43,6 +44,9 @@ func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 	res.lookBack = newLookBack(v.config.Missed, &res.Deletions, missed.Query{
 		Resource: served.Workspace.Resource, HasCRD: res.Imported || !kinds.BuiltIn(name), Keep: res.needsLastState,
 	})
+	if name == kinds.Claims {
+		res.PVCs = &PVCIndex{places: map[types.NamespacedName]pvcPlaces{}}
+	}
 	if !served.Workspace.Resource.Empty() {
 		source := informer.Source{
 			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
@@ -81,18 +85,23 @@ func (v *View) Run(ctx context.Context, res *Resource, routes ResourceRoutes) {
 		own: true, health: routes.HealthChanged, route: func(change Change) { routes.ClusterObjectChanged(change.Event) },
 		listing: routes.PauseBacklog, // a watch opens only once its list is queued, so workers must not slow that
 	}
-	ofCopies := inCluster
+	ofCopies, ofSources := inCluster, inCluster
+	ofSources.index = func(change Change) { res.PVCs.note(asSource, change.Object().GetNamespace(), change) }
 	ofCopies.index = func(change Change) {
 		v.noteCopy(res, change.New)
+		res.PVCs.note(asCopy, change.Object().GetNamespace(), change)
 		routes.IndexCopy(change)
 	}
 	defer v.subscribe(res.copies, ofCopies)(ctx)
-	defer v.subscribe(res.sources, inCluster)(ctx)
+	defer v.subscribe(res.sources, ofSources)(ctx)
 	defer res.lookBack.due.Start(ctx)()
 	v.follow(ctx, res.originals, handlers{
 		index: func(change Change) {
 			if kube.CascadePolicy(change.New) != nil {
 				res.Deletions.note(change.New) // the garbage collector may finish it before a worker looks
+			}
+			if res.PVCs != nil {
+				res.PVCs.note(asOriginal, v.config.Mapper.Namespace(change.Object().GetNamespace()), change)
 			}
 			routes.IndexOriginal(change)
 		},
