@@ -119,6 +119,10 @@ func TestNamespaceMadeAgainAfterAWipeGetsOldClaimsByAdoption(t *testing.T) {
 	made := tn.c.await(claims, "data-it-0")
 	tn.w.delete(statefulSets, "it")
 	tn.c.awaitGone(statefulSets, "it")
+	// A mirror that is terminating needs the agent, and would keep its namespace.
+	tn.c.awaitGone(pods, "it-0")
+	tn.settle()
+	tn.w.awaitGone(pods, "it-0")
 	tn.whileDown(func() {
 		tn.w.global().delete(namespaces, tn.name)
 		tn.w.global().awaitGone(namespaces, tn.name)
