@@ -56,7 +56,7 @@ func TestUnbindTellsWorkloadsWithTheBindingsCredentials(t *testing.T) {
 		tn.w.awaitWarning("nightly", "Unbound", "removed from its cluster")
 
 		// What it leaves goes by the commands that it prints.
-		tn.w.global().get(targets, tn.name)
+		tn.w.global().get(targets, tn.name, reason("Ready", "Unbound"), is(".status.counts.synced", "0"))
 		for line := range strings.Lines(said) {
 			if command, isCommand := strings.CutPrefix(line, "  kubectl "); isCommand {
 				tn.w.global().kubectl(strings.Fields(command)...)
@@ -66,6 +66,15 @@ func TestUnbindTellsWorkloadsWithTheBindingsCredentials(t *testing.T) {
 		tn.w.global().absent(clusterRoles, "wsync-agent-"+tn.name)
 		tn.w.in("wsync-system").absent(serviceAccounts, "wsync-agent-"+tn.name)
 	})
+}
+
+func TestASecondUnbindRemovesWhatTheFirstLeftInTheWorkspace(t *testing.T) {
+	t.Parallel()
+	tn := newTenant(t, setup{})
+	tn.admin("unbind", "--yes")
+	contains(t, tn.admin("unbind", "--yes", "--from-kubeconfig", tn.w.Kubeconfig), `Unbound "`+tn.name+`".`)
+	tn.w.global().absent(targets, tn.name)
+	tn.w.global().absent(clusterRoles, "wsync-agent-"+tn.name)
 }
 
 func TestWorkloadsThatAreLeftRunningSaySoUntilTheNextBind(t *testing.T) {

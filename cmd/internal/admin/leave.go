@@ -8,8 +8,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/rules/kinds"
 	"github.com/wsync-dev/wsync/internal/rules/stale"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
@@ -110,7 +112,27 @@ func (u *Unbinding) withdraw(ctx context.Context, d *Departure, workspace *kube.
 		tokensErr = nil
 	}
 	err := errors.Join(mirrorsErr, tokensErr, u.tellWorkloads(ctx, workspace, notice), u.removeOffers(ctx, workspace), u.removeCopyStatuses(ctx, workspace))
+	if !targetGoes {
+		err = errors.Join(err, tellTarget(ctx, workspace, notice))
+	}
 	return workspace.Explain("workspace", err)
+}
+
+// tellTarget replaces the last report on a target that stays.
+func tellTarget(ctx context.Context, workspace *kube.Client, notice stale.Notice) error {
+	obj, err := workspace.Find(ctx, kube.Ref{Resource: v1alpha1.SyncTargets, Name: notice.Target})
+	if obj == nil {
+		return err
+	}
+	ready := metav1.Condition{
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: notice.Reason, Message: "the cluster's admin has unbound this target",
+		ObservedGeneration: obj.GetGeneration(), LastTransitionTime: metav1.Now(),
+	}
+	// Its resources stay: they tell other targets whose workloads these were.
+	_, err = workspace.Patch(ctx, kube.RefTo(v1alpha1.SyncTargets, obj), types.MergePatchType, fields.Map{
+		"status": fields.Map{"conditions": []metav1.Condition{ready}, "counts": v1alpha1.Counts{}, "failing": nil, "held": nil},
+	}, metav1.PatchOptions{}, "status")
+	return err
 }
 
 // accountRefs are the target, and all else that bind made for it alone.

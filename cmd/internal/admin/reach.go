@@ -94,6 +94,14 @@ func (u *Unbinding) FindWorkspace(ctx context.Context, given *kube.Client) error
 			u.Binding.Spec.SyncTarget = strings.TrimPrefix(claims.ServiceAccount, naming.AgentPrefix)
 		}
 	}
+	if u.Binding.Spec.SyncTarget == "" && given != nil {
+		if u.Binding.Spec.SyncTarget, err = u.lastTarget(ctx, given); err != nil {
+			return err
+		}
+	}
+	if u.Binding.Spec.SyncTarget == "" && u.nothingInCluster {
+		return fmt.Errorf("the cluster has no binding %q, and nothing that one made", u.Binding.Name)
+	}
 	if u.Binding.Spec.SyncTarget == "" {
 		u.asAgent.err = errors.New("the binding is gone, so its target is not known")
 		u.asUser.err = u.asAgent.err
@@ -122,6 +130,19 @@ func (u *Unbinding) FindWorkspace(ctx context.Context, given *kube.Client) error
 	}
 	return fmt.Errorf("binding %q is for the workspace at %s, and the one at %s has %s %q, so nothing was changed; give the binding's workspace, or none",
 		u.Binding.Name, cmp.Or(home, "an unknown URL"), given.Host, has, u.Binding.Spec.SyncTarget)
+}
+
+// lastTarget finds the target of a binding that is gone by its heartbeat, or returns "".
+// A workspace that cannot be read has none, so that the cluster is cleaned up all the same.
+func (u *Unbinding) lastTarget(ctx context.Context, workspace *kube.Client) (string, error) {
+	clusterID, err := u.cluster.ClusterID(ctx)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	name, _ := target.HeldBy(ctx, workspace, naming.Holder(clusterID, u.Binding.Name))
+	return name, nil
 }
 
 func (u *Unbinding) sameWorkspace(ctx context.Context) (bool, error) {

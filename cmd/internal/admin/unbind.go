@@ -29,6 +29,7 @@ type Unbinding struct {
 	cluster *kube.Client
 	// keepsWorkloads is set once Detach has been chosen, and detached if that has left any running.
 	keepsWorkloads, detached bool
+	nothingInCluster         bool
 	// asAgent and asUser are from FindWorkspace.
 	asAgent, asUser sight
 }
@@ -44,9 +45,7 @@ func PlanUnbind(ctx context.Context, cluster *kube.Client, name string) (*Unbind
 		return nil, err
 	}
 	own, err := u.ownObjects(ctx)
-	if err == nil && binding.UID == "" && len(own)+len(u.Made.Namespaces)+len(u.Made.Copies)+len(u.Made.Nameservers) == 0 {
-		err = fmt.Errorf("the cluster has no binding %q, and nothing that one made", name)
-	}
+	u.nothingInCluster = binding.UID == "" && len(own)+len(u.Made.Namespaces)+len(u.Made.Copies)+len(u.Made.Nameservers) == 0
 	return u, err
 }
 

@@ -4,6 +4,9 @@ package target
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
@@ -16,4 +19,16 @@ func Holder(ctx context.Context, workspace *kube.Client, name string) (string, e
 		return "", workspace.Explain("workspace", err)
 	}
 	return fields.String(lease.Object, "spec", "holderIdentity"), nil
+}
+
+// HeldBy returns the target that a holder has last served, or "".
+func HeldBy(ctx context.Context, workspace *kube.Client, holder string) (string, error) {
+	held, err := workspace.Select(ctx, kube.Ref{Resource: kube.Leases, Namespace: naming.SystemNamespace}, metav1.ListOptions{},
+		func(lease *unstructured.Unstructured) bool {
+			return fields.String(lease.Object, "spec", "holderIdentity") == holder
+		})
+	if len(held) != 1 {
+		return "", workspace.Explain("workspace", err)
+	}
+	return held[0].GetName(), nil
 }
