@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/wsync-dev/wsync/test/testbed/audit"
@@ -73,8 +74,9 @@ func TestDeletedMappedNamespaceDeletesNoOriginal(t *testing.T) {
 	tn.settle()
 	tn.expectMadeOnce(jobs, "run")
 	tn.expectMadeOnce(jobs, "done")
-	// All its pods and ReplicaSets are mirrors, which go with their sources.
+	// All its pods and ReplicaSets are mirrors, which go with their sources. Its pods' tokens are revoked.
 	none(t, writes().Where(audit.Event.Deleted, func(e audit.Event) bool {
-		return e.Namespace == tn.name && e.Resource != pods.Resource && e.Resource != replicaSets.Resource
+		revokes := e.Resource == secrets.Resource && strings.HasPrefix(e.Name, "wsync-token-default-")
+		return e.Namespace == tn.name && e.Resource != pods.Resource && e.Resource != replicaSets.Resource && !revokes
 	}))
 }

@@ -51,19 +51,21 @@ func TestABindingOverItsBudgetStopsTakingMoreAndRecovers(t *testing.T) {
 		s.cluster.await(settings, hasValue("second"))
 		s.workspace.await(app, expect.Is(".status.readyReplicas", "1"))
 
-		// Now the flood comes first in the list, and leaves out one that has a copy.
+		// Now the flood comes first in the list. One that has a copy still gets in, but not with any size.
 		s.WhileDown(func() { s.Apply(settings, large()) })
+		s.cluster.await(settings, hasValue(largeValue))
+		s.Apply(settings, world.ConfigMap(strings.Repeat(largeValue, 5)))
 		s.awaitWarning(settings, "OverBudget", "")
 		s.pause()
-		s.cluster.get(settings, hasValue("second"))
+		s.cluster.get(settings, hasValue(largeValue))
 		s.cluster.absent(last)
 		expectNoDeletion()
 
-		for _, key := range flood[:8] {
+		for _, key := range flood[:11] {
 			s.Delete(key)
 		}
 		s.cluster.await(last, hasValue(largeValue))
-		s.cluster.await(settings, hasValue(largeValue))
+		s.cluster.await(settings, hasValue(strings.Repeat(largeValue, 5)))
 		s.cluster.awaitGone(flood[0])
 		s.awaitBinding(expect.Condition("Ready", "True"), holding(0), expect.Condition("Synced", "True"))
 	})

@@ -5,7 +5,7 @@ import "k8s.io/apimachinery/pkg/api/resource"
 // Budget limits what the agent keeps in memory for one binding.
 type Budget struct {
 	// Bytes limits the cached objects of both sides. Unset means 128Mi.
-	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity('1Mi')) >= 0",message="must be at least 1Mi"
+	// +kubebuilder:validation:XValidation:rule="quantity(string(self)).compareTo(quantity('1Mi')) >= 0",message="must be at least 1Mi, and is written like 256Mi or 1Gi"
 	// +optional
 	Bytes *resource.Quantity `json:"bytes,omitempty"`
 	// Objects limits the originals and mirrors. Unset means 100000.

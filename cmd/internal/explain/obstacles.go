@@ -22,6 +22,8 @@ func (q *inquiry) checkBinding() {
 		q.obstacle("all of the binding's writes are held (%s): %s; see `wsync release %s`", q.record.Hold.Reason, q.record.Hold.Message, q.binding.Name)
 	case ready == nil:
 		q.obstacle("the binding is not ready: no agent has reported yet; is `wsync agent` running for the cluster?")
+	case ready.Reason == events.OverBudget && time.Since(q.record.Heartbeat) <= record.SilentAfter:
+		q.report.Notes = append(q.report.Notes, "some of the binding's objects are left out: "+ready.Message)
 	case ready.Status != metav1.ConditionTrue:
 		q.obstacle("the binding is not ready (%s): %s", ready.Reason, ready.Message)
 	case time.Since(q.record.Heartbeat) > record.SilentAfter:

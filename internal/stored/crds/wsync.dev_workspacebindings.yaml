@@ -82,7 +82,8 @@ spec:
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be at least 1Mi
+                    - message: must be at least 1Mi, and is written like 256Mi or
+                        1Gi
                       rule: quantity(string(self)).compareTo(quantity('1Mi')) >= 0
                   objects:
                     description: Objects limits the originals and mirrors. Unset means

@@ -19,6 +19,9 @@ const (
 	DefaultObjects = 100_000
 )
 
+// mostBytes keeps a budget such as 1e30 from overflowing.
+const mostBytes = 1 << 50
+
 // ErrExceeded is in every refusal.
 var ErrExceeded = errors.New("the binding is over its budget")
 
@@ -45,7 +48,7 @@ const (
 	Optional Purpose = 75
 	// NewObject is for the whole of an object that the cache does not have whole.
 	NewObject Purpose = 100
-	// Growth is for one that it has.
+	// Growth is for one that it has, or that is synced already.
 	Growth Purpose = 125
 	// NewCopy is for the copy of an original that has been taken.
 	NewCopy Purpose = 150
@@ -75,7 +78,7 @@ type Budget struct {
 func (b *Budget) SetLimits(spec v1alpha1.Budget) {
 	limit := Usage{DefaultBytes, DefaultObjects}
 	if spec.Bytes != nil {
-		limit.Bytes = spec.Bytes.Value()
+		limit.Bytes = int64(min(spec.Bytes.AsApproximateFloat64(), mostBytes))
 	}
 	if spec.Objects != nil {
 		limit.Objects = int64(*spec.Objects)

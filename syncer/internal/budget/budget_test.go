@@ -102,3 +102,11 @@ func TestOnlyLargeObjectsWaitForEachOther(t *testing.T) {
 		<-started
 	})
 }
+
+func TestAHugeBudgetDoesNotOverflow(t *testing.T) {
+	b, _ := NewPool(0).Join()
+	b.SetLimits(v1alpha1.Budget{Bytes: new(resource.MustParse("1e30"))})
+	if _, limit := b.Usage(); limit.Bytes != mostBytes {
+		t.Errorf("the limit is %d", limit.Bytes)
+	}
+}

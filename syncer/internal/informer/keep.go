@@ -167,13 +167,13 @@ func (i *Informer) standIn(obj *unstructured.Unstructured, whole entry) entry {
 
 // Load reads the whole of an object that is cached as a stand-in, unless the budget has no
 // room. It does nothing if the watch is behind. No handler is told, as the object is the same.
-func (i *Informer) Load(ctx context.Context, namespace, name string) (loaded bool, err error) {
+func (i *Informer) Load(ctx context.Context, namespace, name string, purpose budget.Purpose) (loaded bool, err error) {
 	cached := i.entry(namespace, name)
 	if cached.wholeSize == 0 {
 		return false, nil
 	}
 	expected := entry{size: cached.wholeSize, counted: i.source.Budget != nil}
-	fits := func() error { return cached.account.Fits(expected.usage().Minus(cached.usage()), budget.NewObject) }
+	fits := func() error { return cached.account.Fits(expected.usage().Minus(cached.usage()), purpose) }
 	if err := fits(); err != nil {
 		return false, err
 	}

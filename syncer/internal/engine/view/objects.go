@@ -11,6 +11,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/render"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
 )
 
@@ -135,7 +136,10 @@ func (r *Reader) Pair(res *Resource, key report.Key) (Pair, error) {
 	if !r.Stray(key) {
 		pair.Original = res.AsOriginal(inWorkspace.Get(key.Namespace, key.Name))
 	}
-	return pair, inWorkspace.requireWhole(pair.Original)
+	if pair.Paired() {
+		return pair, inWorkspace.requireWhole(pair.Original, budget.Growth) // a list may have taken newer ones first
+	}
+	return pair, inWorkspace.requireWhole(pair.Original, budget.NewObject)
 }
 
 // AsCopy returns obj, which is from the cluster, or nil unless it is the key's copy.
@@ -183,7 +187,7 @@ func (r *Reader) Mirrors(res *Resource, key report.Key) ([]*unstructured.Unstruc
 	var mirrors []*unstructured.Unstructured
 	for _, name := range r.MirrorNames(key.Name) {
 		if obj := inWorkspace.Get(key.Namespace, name); marks.MirrorTarget(obj) == r.view.binding.Spec.SyncTarget && render.SourceName(obj) == key.Name {
-			if err := inWorkspace.requireWhole(obj); err != nil {
+			if err := inWorkspace.requireWhole(obj, budget.Growth); err != nil {
 				return nil, err
 			}
 			mirrors = append(mirrors, obj)

@@ -11,6 +11,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/rules/offered"
 	"github.com/wsync-dev/wsync/internal/rules/placement"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
+	"github.com/wsync-dev/wsync/syncer/internal/budget"
 	"github.com/wsync-dev/wsync/syncer/internal/informer"
 	"github.com/wsync-dev/wsync/syncer/internal/partial"
 	"github.com/wsync-dev/wsync/syncer/internal/report"
@@ -70,15 +71,15 @@ func (r *Reader) ShrinkIfUnsynced(pair Pair) bool {
 // whole returns an object, or nil. For a stand-in it returns that, and an UnknownError that can load the whole.
 func (o Objects) whole(namespace, name string) (*unstructured.Unstructured, error) {
 	obj := o.Get(namespace, name)
-	return obj, o.requireWhole(obj)
+	return obj, o.requireWhole(obj, budget.NewObject)
 }
 
-func (o Objects) requireWhole(obj *unstructured.Unstructured) error {
+func (o Objects) requireWhole(obj *unstructured.Unstructured, purpose budget.Purpose) error {
 	if !partial.Is(obj) {
 		return nil
 	}
 	return &UnknownError{Load: func(ctx context.Context) error {
-		loaded, err := o.cache.informer.Load(ctx, obj.GetNamespace(), obj.GetName())
+		loaded, err := o.cache.informer.Load(ctx, obj.GetNamespace(), obj.GetName(), purpose)
 		if loaded {
 			o.cache.feed.Publish(obj.GetNamespace(), obj.GetName())
 		}
