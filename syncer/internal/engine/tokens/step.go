@@ -158,6 +158,11 @@ func (t *tokenPass) remove(ctx context.Context) (reconcile.Result, error) {
 			p.Retry()
 			return reconcile.Done, t.unsure
 		}
+		// The cache may have yet to show a Secret that has the token.
+		live, err := p.Cluster.Metadata.Find(ctx, kube.Ref{Resource: kube.Secrets, Namespace: t.key.clusterNamespace, Name: t.key.token.SecretName()})
+		if err != nil || p.Own(live) != nil {
+			return reconcile.Pending, cmp.Or(p.ClusterErr(err), reconcile.ErrCachesBehind)
+		}
 		return reconcile.Done, t.revoke(ctx)
 	}
 	if left := unusedGrace - time.Since(t.secret.GetCreationTimestamp().Time); left > 0 {
