@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
@@ -122,5 +123,35 @@ func TestRunWaitsForWhatItRefersTo(t *testing.T) {
 		s.cluster.absent(migrate)
 		fault.end()
 		s.workspace.await(migrate, isComplete)
+	})
+}
+
+// A set that comes just after a list must not go by that, as it lacks the set's PVC.
+func TestManySetsShareListsOfPVCsAndOvertakeNone(t *testing.T) {
+	runScript(t, func(s script) {
+		const others, count = 60, 100
+		for i := range others {
+			s.Apply(inMain(history.Claims, fmt.Sprint("other-", i)), world.Claim())
+		}
+		s.Settle()
+		lists := 0
+		s.inject(history.Workspace, network.Error, func(r apiserver.Request) bool {
+			if isList(r) && r.Resource == history.Claims && r.Namespace == world.Main && nameIn(r) == "" {
+				lists++
+			}
+			return false
+		})
+		for i := range count {
+			s.Apply(claimOf(fmt.Sprint("db", i), 0), restoredClaim())
+			s.applySet(fmt.Sprint("db", i), nil)
+			s.Advance(20 * time.Millisecond)
+		}
+		for i := range count {
+			s.cluster.await(inMain(history.StatefulSets, fmt.Sprint("db", i)))
+			s.cluster.get(claimOf(fmt.Sprint("db", i), 0), isRestored)
+		}
+		if lists >= count/2 {
+			s.workspace.fail("%d sets took %d lists", count, lists)
+		}
 	})
 }

@@ -162,3 +162,18 @@ func TestFalse403LosesNoFilledField(t *testing.T) {
 		expectMet()
 	})
 }
+
+func TestAFieldIsFilledInOnceALasting403IsOver(t *testing.T) {
+	runScript(t, func(s script) {
+		files := inMain(history.Claims, "files")
+		fault := s.inject(history.Workspace, network.Forbidden, func(r apiserver.Request) bool {
+			return r.Resource == history.Claims && isPatch(r) && r.Subresource == ""
+		})
+		s.Apply(files, world.Claim())
+		s.cluster.await(files)
+		s.pause()
+		s.workspace.get(files, expect.Is(".spec.volumeName", ""))
+		fault.end()
+		s.workspace.await(files, expect.IsNot(".spec.volumeName", ""))
+	})
+}

@@ -73,7 +73,8 @@ type Reconciler struct {
 	config   Config
 	resource *view.Resource
 
-	memos reconcile.Memory[report.Key, memo]
+	memos    reconcile.Memory[report.Key, memo]
+	pvcLists pvcLists
 }
 
 // memo is what the last passes for one key have taught. Losing it costs a request, or some waiting.
@@ -83,8 +84,11 @@ type memo struct {
 	futileApply, futileStatus, refusedStatus string
 	// due times the deletion of a copy, and unobserved its wait for a controller. Both are by its UID.
 	due, unobserved stopwatch
-	// refusedFill is the version of an original whose spec the workspace would not change.
+	// asked times the need of a list of PVCs, by the version of the original's spec.
+	asked stopwatch
+	// refusedFill is the version of an original whose spec the workspace would not change, and fillRetry when to try again, if ever.
 	refusedFill string
+	fillRetry   time.Time
 	repairs     repairs
 }
 
@@ -94,11 +98,13 @@ type stopwatch struct {
 	since time.Time
 }
 
-func (s *stopwatch) elapsed(value string) time.Duration {
+func (s *stopwatch) elapsed(value string) time.Duration { return time.Since(s.started(value)) }
+
+func (s *stopwatch) started(value string) time.Time {
 	if s.since.IsZero() || s.value != value {
 		*s = stopwatch{value, time.Now()}
 	}
-	return time.Since(s.since)
+	return s.since
 }
 
 // New makes a reconciler. It works once it is run.
@@ -120,7 +126,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	case err != nil:
 		return r.explainUnknown(p, err)
 	}
-	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key)}
+	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key), pvcLists: &r.pvcLists}
 	if o.Copy == nil {
 		o.Copy = r.resource.DeletedCopy(key)
 		o.copyGone = o.Copy != nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -38,18 +39,33 @@ func (o *object) fillIn(ctx context.Context) error {
 	next := fill.Next(fill.Input{Kind: res.Kind, Original: o.Original, Copy: o.Copy, Travels: travels.Object, Imported: res.Imported})
 	annotations := o.decisionChanges()
 	annotations[marks.Filled] = next.Record.String()
-	if next.Spec != nil && o.memo.refusedFill != fillDigest(next, o.Original) {
+	if next.Spec != nil && !o.fillIsRefused(next) {
 		o.tellOfReplaced(ctx, next.Replaced)
-		// A 403 is final only once it has lasted, as a proxy or a server that is starting may send one too.
-		if err = o.writeSpec(ctx, next.Spec, annotations); apierrors.IsInvalid(err) || apierrors.IsForbidden(err) && o.pass.Reported(o.Key) {
+		if err = o.writeSpec(ctx, next.Spec, annotations); apierrors.IsInvalid(err) || o.pass.RefusedByAdmission(err) {
 			o.pass.Log.Warn("cannot fill in an original", append(o.pass.LogKey(), "cause", err)...)
-			o.memo.refusedFill, err = fillDigest(next, o.Original), nil
+			o.memo.refusedFill, o.memo.fillRetry = fillDigest(next, o.Original), time.Time{}
+			if apierrors.IsForbidden(err) {
+				o.memo.fillRetry = time.Now().Add(forbiddenPause)
+				o.pass.After(forbiddenPause)
+			}
+			err = nil
 		}
 	}
 	if err == nil {
 		err = o.disown(ctx)
 	}
 	return o.unlessNoRight(err)
+}
+
+// forbiddenPause is how long a 403 counts. Its policy may be lifted, or it may be a proxy's after all.
+const forbiddenPause = time.Minute
+
+func (o *object) fillIsRefused(next fill.Result) bool {
+	if o.memo.refusedFill != fillDigest(next, o.Original) {
+		return false
+	}
+	o.pass.After(time.Until(o.memo.fillRetry))
+	return o.memo.fillRetry.IsZero() || time.Now().Before(o.memo.fillRetry)
 }
 
 // releaseNodePorts comes first, or the ports would be filled in again.

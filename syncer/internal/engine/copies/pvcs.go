@@ -30,8 +30,8 @@ func (w referenceWalk) pvcsNamedBy(ctx context.Context, res *view.Resource, obj 
 	case anyName:
 		return w.uncopiedPVCs(pvcs)
 	}
-	return w.fittingPVCs(ctx, pvcs, res.Kind.ReplicaClaims.Stems(obj.Object), func(pvc *unstructured.Unstructured) bool {
-		_, fits := res.Kind.ReplicaClaims.Ordinal(obj.Object, pvc.GetName())
+	return w.fittingPVCs(ctx, pvcs, res.Kind.ReplicaClaims.Stems(obj.Object), func(pvc string) bool {
+		_, fits := res.Kind.ReplicaClaims.Ordinal(obj.Object, pvc)
 		return fits
 	})
 }
@@ -46,20 +46,24 @@ func (w referenceWalk) uncopiedPVCs(pvcs *view.Resource) (refs []kinds.Ref, err 
 	return refs, nil
 }
 
-func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, stems []string, fits func(*unstructured.Unstructured) bool) (refs []kinds.Ref, err error) {
-	live, err := reconcile.ListAll(ctx, w.pass.Workspace.Metadata, kube.Ref{Resource: pvcs.Workspace.Resource, Namespace: w.user.Key.Namespace})
+func (w referenceWalk) fittingPVCs(ctx context.Context, pvcs *view.Resource, stems []string, fits func(pvc string) bool) (refs []kinds.Ref, err error) {
+	// A list that is newer than the user's spec has all that the tenant made before that.
+	asked := w.memo.asked.started(kube.SpecVersionOf(w.user.Original))
+	live, err := w.pvcLists.since(ctx, w.pass, kube.Ref{Resource: pvcs.Workspace.Resource, Namespace: w.user.Key.Namespace}, asked)
 	if err != nil {
-		return nil, w.pass.WorkspaceErr(err)
+		return nil, err
 	}
 	stays := map[string]bool{}
-	for _, pvc := range live {
-		stays[pvc.GetName()] = !kube.Terminating(pvc)
-		if fits(pvc) && !marks.IsMirror(pvc) {
-			refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: pvc.GetName()})
+	for _, stem := range stems {
+		for _, pvc := range live.byStem[stem] {
+			stays[pvc.name] = !pvc.terminating
+			if fits(pvc.name) && !pvc.mirror {
+				refs = append(refs, kinds.Ref{Resource: kinds.Claims, Name: pvc.name})
+			}
 		}
 	}
 	if w.user.Copy == nil {
-		err = w.awaitDeletions(pvcs, stems, func(pvc *unstructured.Unstructured) bool { return fits(pvc) && !stays[pvc.GetName()] })
+		err = w.awaitDeletions(pvcs, stems, func(pvc *unstructured.Unstructured) bool { return fits(pvc.GetName()) && !stays[pvc.GetName()] })
 	}
 	return refs, err
 }

@@ -52,10 +52,13 @@ type referenceWalk struct {
 	pass   *reconcile.Pass
 	config *Config
 	seen   map[kinds.Ref]bool
+
+	memo     *memo
+	pvcLists *pvcLists
 }
 
 func (o *object) walkFrom(body *unstructured.Unstructured) referenceWalk {
-	return referenceWalk{user: o.Pair, body: body, pass: o.pass, config: o.config, seen: map[kinds.Ref]bool{}}
+	return referenceWalk{user: o.Pair, body: body, pass: o.pass, config: o.config, seen: map[kinds.Ref]bool{}, memo: &o.memo, pvcLists: o.pvcLists}
 }
 
 // awaitReferences returns nil once the originals that body refers to have their copies.

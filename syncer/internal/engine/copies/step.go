@@ -21,6 +21,7 @@ type object struct {
 	config    *Config
 	placement view.Placement
 	memo      memo
+	pvcLists  *pvcLists
 	live      liveFacts
 	// copyGone is set if the pair's copy is the last state of one that no finalizer has kept.
 	copyGone bool

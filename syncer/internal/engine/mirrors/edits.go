@@ -54,7 +54,7 @@ func (m *object) carryEdits(ctx context.Context, desired *unstructured.Unstructu
 	for _, inBody := range []bool{false, true} {
 		part := slices.DeleteFunc(slices.Clone(allowed), func(edit edits.Edit) bool { return edit.InBody() != inBody })
 		switch wrote, err := m.editSource(ctx, part); {
-		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), m.refusedByAdmission(err):
+		case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), m.pass.RefusedByAdmission(err):
 			refusals = append(refusals, fmt.Sprintf("%s (the cluster refuses: %v)", part, err))
 		case err != nil:
 			return changed, p.ClusterErr(err)
@@ -80,11 +80,6 @@ func (m *object) findEdits(desired *unstructured.Unstructured) []edits.Edit {
 func (m *object) hasEdits(in render.MirrorInput) bool {
 	desired, err := m.pass.Renderer.Mirror(in)
 	return err == nil && (m.memo.shown != "" || len(m.findEdits(desired)) > 0)
-}
-
-// refusedByAdmission takes a 403 for final only once it has lasted, as a proxy or a server that is starting may send one too.
-func (m *object) refusedByAdmission(err error) bool {
-	return apierrors.IsForbidden(err) && kube.IsAbout(err, m.key.Name) && m.pass.Reported(m.pass.Key)
 }
 
 // asCopy runs the binding's plugins on a mirror, less where Kubernetes has put it.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/events"
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 	"github.com/wsync-dev/wsync/syncer/internal/queue"
@@ -49,6 +51,12 @@ func (p *Pass) Reported(key report.Key) bool {
 		p.Subscribe(&p.reported, key.Namespace, key.Name)
 	}
 	return p.Ledger.Shows(key)
+}
+
+// RefusedByAdmission reports whether err is a 403 that is final for the key's object. It must name
+// the object and have lasted, as a proxy or a server that is starting may send one too.
+func (p *Pass) RefusedByAdmission(err error) bool {
+	return apierrors.IsForbidden(err) && kube.IsAbout(err, p.Key.Name) && p.Reported(p.Key)
 }
 
 // Warn tells the tenant of a step that is taken whether or not that succeeds.
