@@ -227,3 +227,17 @@ func TestWorkloadFollowsItsOwnAccountAtOnce(t *testing.T) {
 		s.cluster.await(tokenUser, expect.Is(".spec.template.spec.volumes", ""))
 	})
 }
+
+func TestATokenIsNotRevokedBeforeItsSecretIsSeenToGo(t *testing.T) {
+	runScript(t, func(s script) {
+		late := s.inject(history.Cluster, network.Late, func(r apiserver.Request) bool { return r.IsWatch() && r.Resource == history.Secrets })
+		s.Apply(tokenUser, world.Deployment(tokenUser.Name, 1, "app"))
+		s.awaitBoundToken()
+		s.Delete(tokenUser)
+		s.pause()
+		s.workspace.get(boundSecret)
+		late.end()
+		s.cluster.awaitGone(podsToken)
+		s.workspace.awaitGone(boundSecret)
+	})
+}
