@@ -20,6 +20,11 @@ rules:
     verbs: [update, patch, delete]
     resources:
       - {group: "", resources: [secrets], resourceNames: [dummy-0, dummy-1, dummy-2, dummy-3]}
+  # The request has only the options, with the UID that it names.
+  - level: Request
+    verbs: [delete]
+    resources:
+      - {group: "", resources: [secrets]}
   # Logs of failed tests are kept, and must hold no credentials.
   - level: Metadata
     verbs: &writes [create, update, patch, delete, deletecollection]
