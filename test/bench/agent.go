@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -29,6 +30,7 @@ type agent struct {
 	// pprof is its address for profiles, and profiles the start of their files' names.
 	pprof, profiles string
 	profiling       errgroup.Group
+	profilingEnds   atomic.Bool
 }
 
 func (s *stage) startAgent(ctx context.Context) (*agent, error) {
@@ -56,8 +58,21 @@ func (s *stage) startAgent(ctx context.Context) (*agent, error) {
 		return nil, err
 	}
 	s.onStop(a.Kill)
-	a.profiling.Go(func() error { return a.saveProfile(ctx, "profile?seconds=20", ".cpu") })
+	a.profiling.Go(func() error { return a.profileCPU(ctx) })
 	return a, nil
+}
+
+// profileCPU saves one part after another, as a profile's length must be known when it begins. pprof adds them up.
+func (a *agent) profileCPU(ctx context.Context) (err error) {
+	for part := 1; a.profiles != "" && err == nil && !a.profilingEnds.Load(); part++ {
+		err = a.saveProfile(ctx, "profile?seconds=10", fmt.Sprintf("-%03d.cpu", part))
+	}
+	return err
+}
+
+func (a *agent) endProfiling() error {
+	a.profilingEnds.Store(true)
+	return a.profiling.Wait()
 }
 
 // awaitReport waits for the agent's first pass over all objects. Until then the stored status may be an earlier agent's.
@@ -66,7 +81,7 @@ func (a *agent) awaitReport(ctx context.Context) error {
 }
 
 func (a *agent) stop(ctx context.Context) error {
-	return cmp.Or(a.profiling.Wait(), a.saveProfile(ctx, "heap?gc=1", ".heap"), a.Stop())
+	return cmp.Or(a.endProfiling(), a.saveProfile(ctx, "heap?gc=1", ".heap"), a.Stop())
 }
 
 func (a *agent) saveProfile(ctx context.Context, page, suffix string) error {

@@ -97,7 +97,7 @@ func (f *fleet) measureAt(ctx context.Context, size int, idleTime time.Duration)
 	}
 	try("waiting for the bindings", f.awaitServed)
 	try("resting", func(ctx context.Context, report reporter) error {
-		return cmp.Or(f.measureRest(ctx, idleTime, report), f.saveProfiles(ctx))
+		return cmp.Or(f.agent.endProfiling(), f.measureRest(ctx, idleTime, report), f.saveProfiles(ctx))
 	})
 	try("restarting", f.measureRestart)
 	try("timing new workspaces", f.timeNewcomers)
@@ -175,7 +175,7 @@ func (f *fleet) measureRest(ctx context.Context, idleTime time.Duration, report 
 // saveProfiles comes after the figures at rest, which it would change.
 func (f *fleet) saveProfiles(ctx context.Context) error {
 	at := fmt.Sprint("-rest-", f.tenants.count())
-	return cmp.Or(f.agent.profiling.Wait(), f.agent.saveProfile(ctx, "heap?gc=1", at+".heap"),
+	return cmp.Or(f.agent.saveProfile(ctx, "heap?gc=1", at+".heap"),
 		f.agent.saveProfile(ctx, "goroutine", at+".goroutines"), f.agent.saveProfile(ctx, "profile?seconds=30", at+".cpu"))
 }
 
