@@ -59,6 +59,17 @@ type Client struct {
 	// Scheduler is nil outside the simulator. It is here for code that has no context.
 	Scheduler *schedule.Scheduler
 	raw       *rest.RESTClient
+	// omitted is the path of what is left out of each object that arrives, or nil.
+	omitted []string
+}
+
+var managedFields = []string{"metadata", "managedFields"}
+
+// WithoutManagedFields returns a client whose objects arrive without those, which take as long to decode as all the rest.
+func (c *Client) WithoutManagedFields() *Client {
+	lean := *c
+	lean.omitted = managedFields
+	return &lean
 }
 
 // New makes a client. It sends nothing yet.
@@ -115,10 +126,6 @@ func (r Ref) String() string {
 	return r.Resource.GroupResource().String() + " " + r.Namespace + "/" + r.Name
 }
 
-func (c *Client) at(ref Ref) dynamic.ResourceInterface {
-	return c.Dynamic.Resource(ref.Resource).Namespace(ref.Namespace)
-}
-
 // Get reads one object.
 func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
 	return c.exchange(ctx, http.MethodGet, ref, &metav1.GetOptions{}, func(*rest.Request) {})
@@ -129,6 +136,10 @@ func (c *Client) exchange(ctx context.Context, method string, ref Ref, options r
 	if ref.Name == "" {
 		return nil, errNoName
 	}
+	return c.send(ctx, method, ref, options, complete, subresource...)
+}
+
+func (c *Client) send(ctx context.Context, method string, ref Ref, options runtime.Object, complete func(*rest.Request), subresource ...string) (*unstructured.Unstructured, error) {
 	request, err := c.request(method, ref, options, subresource...)
 	if err != nil {
 		return nil, err
@@ -136,7 +147,7 @@ func (c *Client) exchange(ctx context.Context, method string, ref Ref, options r
 	complete(request)
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	return readObject(request.Do(ctx))
+	return c.readObject(request.Do(ctx))
 }
 
 // Find reads one object, and returns nil only if the server vouches that there
@@ -170,7 +181,7 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 		return nil, err
 	}
 	list := &unstructured.UnstructuredList{}
-	metadata, err := readList(bytes.NewReader(body), ref, func(obj *unstructured.Unstructured) error {
+	metadata, err := c.readList(bytes.NewReader(body), ref, func(obj *unstructured.Unstructured) error {
 		list.Items = append(list.Items, *obj)
 		return nil
 	})
@@ -184,9 +195,17 @@ func (c *Client) List(ctx context.Context, ref Ref, options metav1.ListOptions) 
 
 // Create makes an object, or with a subresource posts to that.
 func (c *Client) Create(ctx context.Context, ref Ref, obj *unstructured.Unstructured, subresource ...string) (*unstructured.Unstructured, error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	return c.at(ref).Create(ctx, obj, metav1.CreateOptions{}, subresource...)
+	body, err := jsonstream.Encode(obj.Object)
+	if err != nil {
+		return nil, err
+	}
+	ref.Name = ""
+	if len(subresource) > 0 {
+		ref.Name = obj.GetName()
+	}
+	return c.send(ctx, http.MethodPost, ref, &metav1.CreateOptions{FieldValidation: metav1.FieldValidationIgnore}, func(request *rest.Request) {
+		request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body)
+	}, subresource...)
 }
 
 // Apply is a forced server-side apply.

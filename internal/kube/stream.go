@@ -52,12 +52,12 @@ func readBody(result rest.Result) ([]byte, error) {
 	return result.Raw()
 }
 
-func readObject(result rest.Result) (*unstructured.Unstructured, error) {
+func (c *Client) readObject(result rest.Result) (*unstructured.Unstructured, error) {
 	body, err := readBody(result)
 	if err != nil {
 		return nil, err
 	}
-	decoded, err := jsonstream.Decode(body)
+	decoded, err := jsonstream.DecodeWithout(body, c.omitted...)
 	if err != nil {
 		return nil, fmt.Errorf("the reply is not an object: %w", err)
 	}
@@ -104,7 +104,7 @@ func (c *Client) Visit(ctx context.Context, ref Ref, options metav1.ListOptions,
 		return Page{}, err
 	}
 	defer body.Close()
-	return readList(body, ref, visit)
+	return c.readList(body, ref, visit)
 }
 
 // Select is List for a collection of any size. It holds only the objects that keep chooses.
@@ -121,7 +121,7 @@ func (c *Client) Select(ctx context.Context, ref Ref, options metav1.ListOptions
 	return kept, nil
 }
 
-func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) error) (Page, error) {
+func (c *Client) readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) error) (Page, error) {
 	decoder, list := jsonstream.NewDecoder(body), &unstructured.Unstructured{Object: fields.Map{}}
 	// The items of a built-in kind have no kind of their own. Servers send the list's first.
 	var untyped []*unstructured.Unstructured
@@ -135,7 +135,7 @@ func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) er
 		return visitErr
 	}
 	readItem := func() error {
-		item, err := decoder.Value()
+		item, err := decoder.ValueWithout(c.omitted...)
 		content, ok := item.(fields.Map)
 		switch obj := (&unstructured.Unstructured{Object: content}); {
 		case err != nil:
@@ -181,6 +181,8 @@ func readList(body io.Reader, ref Ref, visit func(*unstructured.Unstructured) er
 type Stream struct {
 	io.Closer
 	decoder *jsonstream.Decoder
+	// omitted is the client's, as a path in an event.
+	omitted []string
 }
 
 // Watch opens a watch on a collection, which lasts until ctx ends or it is closed.
@@ -194,7 +196,11 @@ func (c *Client) Watch(ctx context.Context, ref Ref, options metav1.ListOptions)
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{body, jsonstream.NewDecoder(body)}, nil
+	stream := &Stream{Closer: body, decoder: jsonstream.NewDecoder(body)}
+	if c.omitted != nil {
+		stream.omitted = append([]string{"object"}, c.omitted...)
+	}
+	return stream, nil
 }
 
 // Next waits for an event. It returns io.EOF when the server has ended the watch,
@@ -203,7 +209,7 @@ func (s *Stream) Next() (watch.EventType, *unstructured.Unstructured, error) {
 	if err := s.decoder.More(); err != nil {
 		return "", nil, err
 	}
-	decoded, err := s.decoder.Value()
+	decoded, err := s.decoder.ValueWithout(s.omitted...)
 	if err != nil {
 		return "", nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 func listed(reply string) (string, error) {
 	var got strings.Builder
-	metadata, err := readList(strings.NewReader(reply), Ref{Resource: Pods}, func(obj *unstructured.Unstructured) error {
+	metadata, err := new(Client).readList(strings.NewReader(reply), Ref{Resource: Pods}, func(obj *unstructured.Unstructured) error {
 		fmt.Fprintf(&got, "%s/%s/%s/%d ", obj.GetAPIVersion(), obj.GetKind(), obj.GetName(), obj.GetGeneration())
 		return nil
 	})

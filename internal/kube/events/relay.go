@@ -27,7 +27,7 @@ func Relay(ctx context.Context, workspace *kube.Client, target string, event *co
 			return false, nil
 		}
 	}
-	_, err = workspace.Apply(ctx, kube.Events, kube.Manifest(corev1.SchemeGroupVersion, "Event", relayed), marks.FieldManager)
+	_, err = workspace.WithoutManagedFields().Apply(ctx, kube.Events, kube.Manifest(corev1.SchemeGroupVersion, "Event", relayed), marks.FieldManager)
 	return err == nil, err
 }
 

@@ -51,14 +51,7 @@ func (d *Decoder) BytesRead() int64 { return d.read }
 func NewDecoder(source io.Reader) *Decoder { return &Decoder{source: source} }
 
 // Decode decodes a document that is one value.
-func Decode(document []byte) (any, error) {
-	d := Decoder{unread: document, err: io.EOF}
-	value, err := d.Value()
-	if err == nil && d.More() == nil {
-		return nil, d.unexpected()
-	}
-	return value, err
-}
+func Decode(document []byte) (any, error) { return DecodeWithout(document) }
 
 // fill adds to what is unread, and reports whether there was more.
 func (d *Decoder) fill() bool {
@@ -132,10 +125,7 @@ func (d *Decoder) cutShort() error {
 }
 
 // Value reads a value.
-func (d *Decoder) Value() (any, error) {
-	d.spent = 0
-	return d.value()
-}
+func (d *Decoder) Value() (any, error) { return d.ValueWithout() }
 
 func (d *Decoder) value() (any, error) {
 	if d.spent += itemBytes; d.spent > MaxValue {

@@ -81,7 +81,7 @@ type Agent struct {
 func New(config Config) *Agent {
 	a := &Agent{config: config, cluster: cluster.New(config.Cluster, budget.ProcessPool()), bindings: informer.New(informer.Source{
 		Client: config.Cluster, Side: "cluster", Ref: kube.Ref{Resource: v1alpha1.WorkspaceBindings}, LabelSelector: config.BindingSelector,
-		BindingOf: (*unstructured.Unstructured).GetName, Trim: func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) }, Pack: true,
+		BindingOf: (*unstructured.Unstructured).GetName, DropManagedFields: true, Pack: true,
 	})}
 	a.exports = exports.NewSet(exports.Config{
 		Cluster: a.cluster, Fence: config.Fence, Selector: config.BindingSelector, QPS: config.QPS, Burst: config.Burst, Log: config.Log,

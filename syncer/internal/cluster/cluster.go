@@ -114,7 +114,7 @@ func (c *Cluster) Unmarked(resource schema.GroupVersionResource) (cache *informe
 	mapped, releaseMapped := c.Made(kube.Namespaces)
 	cache, releaseCache := c.Watch(informer.Source{
 		Ref: kube.Ref{Resource: resource}, LabelSelector: "!" + marks.Binding, Custom: !kinds.BuiltIn(resource.GroupResource()),
-		Within: mapped, Pack: true, Trim: func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) },
+		Within: mapped, Pack: true, DropManagedFields: true,
 		Budgets: c.Budget, Need: func(*unstructured.Unstructured) informer.Need { return need },
 	})
 	return cache, func() {

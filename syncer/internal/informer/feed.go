@@ -132,7 +132,7 @@ func (i *Informer) listPages(ctx context.Context, limit int64, accept func(objec
 	options, listed := i.options(), i.beginListing()
 	defer listed.refund()
 	for options.Limit = limit; ; {
-		page, err := i.source.Client.Visit(ctx, i.source.Ref, options, func(obj *unstructured.Unstructured) error { return i.add(listed, obj) })
+		page, err := i.client().Visit(ctx, i.source.Ref, options, func(obj *unstructured.Unstructured) error { return i.add(listed, obj) })
 		switch {
 		case apierrors.IsResourceExpired(err) && options.Continue != "":
 			return "", errPagesExpired
@@ -170,7 +170,7 @@ func (i *Informer) watch(ctx context.Context, version string) (string, error) {
 	options := i.options()
 	options.ResourceVersion, options.AllowWatchBookmarks, options.TimeoutSeconds = version, true, new(int64(timeout/time.Second))
 	opening := time.AfterFunc(kube.RequestTimeout, cancel)
-	stream, err := i.source.Client.Watch(ctx, i.source.Ref, options)
+	stream, err := i.client().Watch(ctx, i.source.Ref, options)
 	if err == nil {
 		defer stream.Close()
 	}

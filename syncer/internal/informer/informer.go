@@ -29,6 +29,8 @@ type Source struct {
 	LabelSelector string
 	// MetadataOnly has the server leave out all but the objects' metadata.
 	MetadataOnly bool
+	// DropManagedFields is quicker than a Trim that does so, as they are then not decoded.
+	DropManagedFields bool
 	// Vouch is called after each list and each new watch. If it fails, their data
 	// is dropped.
 	Vouch func(context.Context) error
@@ -128,6 +130,13 @@ func New(source Source) *Informer {
 		i.scheduler, i.name = source.Client.Scheduler, strings.TrimSpace(source.Side+" "+source.Ref.String()+source.LabelSelector)
 	}
 	return i
+}
+
+func (i *Informer) client() *kube.Client {
+	if i.source.DropManagedFields {
+		return i.source.Client.WithoutManagedFields()
+	}
+	return i.source.Client
 }
 
 func (i *Informer) setErr(err error) {

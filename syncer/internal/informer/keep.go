@@ -140,6 +140,9 @@ func (i *Informer) entryOf(obj *unstructured.Unstructured, l *listing) (entry, e
 
 func (i *Informer) whole(obj *unstructured.Unstructured, binding unique.Handle[string], account *budget.Account) entry {
 	partial.Unmark(obj)
+	if i.source.DropManagedFields {
+		obj.SetManagedFields(nil) // a shared watch leaves them in
+	}
 	if i.source.Trim != nil {
 		i.source.Trim(obj)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -31,7 +30,7 @@ func Watch(c *cluster.Cluster, ref v1alpha1.SecretKeyReference, changed func()) 
 func WatchEnrolled(c *cluster.Cluster, binding string, ref v1alpha1.SecretKeyReference, changed func()) (secret Secret, release func()) {
 	return watch(c, ref, informer.Source{
 		Ref: kube.Ref{Resource: kube.Secrets, Namespace: ref.Namespace}, LabelSelector: marks.Export + "," + marks.Binding,
-		Trim: func(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) }, Pack: true,
+		DropManagedFields: true, Pack: true,
 	}, binding, changed)
 }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/wsync-dev/wsync/internal/kube"
@@ -70,7 +69,7 @@ func (c *contact) lapsed() bool {
 func New(config Config) *Replica {
 	return &Replica{Config: config, due: wake.New(), leases: informer.New(informer.Source{
 		Client: config.Cluster, Side: "cluster", Ref: kube.Ref{Resource: kube.Leases, Namespace: config.Namespace}, LabelSelector: marks.Lease,
-		Trim: func(lease *unstructured.Unstructured) { lease.SetManagedFields(nil) }, Pack: true,
+		DropManagedFields: true, Pack: true,
 	})}
 }
 

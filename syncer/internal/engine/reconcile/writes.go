@@ -84,13 +84,13 @@ func (p *Pass) ClearHold(ctx context.Context, resource schema.GroupVersionResour
 	return p.ClusterErr(err)
 }
 
-// ReplaceStatus gives an object in the workspace a status.
+// ReplaceStatus gives an object in the workspace a status. The result has no managedFields.
 func (e *Env) ReplaceStatus(ctx context.Context, res *view.Resource, obj *unstructured.Unstructured, status fields.Map) (*unstructured.Unstructured, error) {
 	var subresource []string
 	if res.Workspace.HasStatus {
 		subresource = []string{"status"}
 	}
-	return e.Workspace.ReplaceStatus(ctx, res.Workspace.Resource, obj, status, subresource...)
+	return e.Workspace.WithoutManagedFields().ReplaceStatus(ctx, res.Workspace.Resource, obj, status, subresource...)
 }
 
 // StatusDigest identifies a write of a status to one version of an object.

@@ -21,14 +21,12 @@ type cache struct {
 
 func (v *View) watchWorkspace(source informer.Source) *cache {
 	if source.Trim == nil {
-		source.Trim = dropManagedFields
+		source.DropManagedFields = true
 	}
 	source.Budget = v.budget
 	watched, start := v.config.Workspace.Watch(source)
 	return &cache{informer: watched, start: start}
 }
-
-func dropManagedFields(obj *unstructured.Unstructured) { obj.SetManagedFields(nil) }
 
 // borrow takes a share of one of the cluster's informers.
 func borrow(shared *informer.Informer, release func()) *cache {

@@ -22,9 +22,6 @@ import (
 // and no object that is left out can be taken for a deleted one.
 
 func (res *Resource) trim(obj *unstructured.Unstructured) {
-	if !res.Kind.NeedsOwners {
-		dropManagedFields(obj)
-	}
 	// It repeats the payload. Other kinds' annotations may be written back as a whole.
 	if res.Kind.Payload != nil {
 		fields.Remove(obj.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)

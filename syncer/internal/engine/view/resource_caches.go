@@ -48,7 +48,7 @@ func (v *View) Replace(name schema.GroupResource, served APIs) *Resource {
 	}
 	if !served.Workspace.Resource.Empty() {
 		source := informer.Source{
-			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true,
+			Ref: kube.Ref{Resource: served.Workspace.Resource}, Custom: !kinds.BuiltIn(name), Pack: true, DropManagedFields: !res.Kind.NeedsOwners,
 			Witness: func(obj *unstructured.Unstructured) { v.witness(res, obj) },
 		}
 		source.Trim = res.trim
