@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -10,6 +11,10 @@ import (
 const (
 	// gcPercent is below Go's 100, as memory costs the agent more than collecting does.
 	gcPercent = 40
+	// leastHeadroom is how far a small heap may grow between collections. At gcPercent, they would take a third of a rollout's CPU.
+	leastHeadroom = 16 << 20
+	// mostPercent gives an empty heap that room, as Go collects none below 4 MiB times the percentage.
+	mostPercent = 400
 	// A burst has ended once the agent has allocated less than 1/quietShare of its live heap in a quietPeriod.
 	quietPeriod = 10 * time.Second
 	quietShare  = 20
@@ -17,18 +22,32 @@ const (
 	burstFactor = 2
 )
 
+const liveHeap = "/gc/heap/live:bytes"
+
 // tuneMemory leaves a GOGC in the environment alone.
 func tuneMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		keepHeadroom()
 		go releaseAfterBursts()
 	}
+}
+
+// keepHeadroom fits GOGC to the live heap, now and after each collection.
+func keepHeadroom() {
+	live := []metrics.Sample{{Name: liveHeap}}
+	metrics.Read(live)
+	debug.SetGCPercent(gcPercentFor(live[0].Value.Uint64()))
+	runtime.AddCleanup(new(*byte), func(struct{}) { keepHeadroom() }, struct{}{})
+}
+
+func gcPercentFor(live uint64) int {
+	return int(min(max(100*leastHeadroom/max(live, 1), gcPercent), mostPercent))
 }
 
 // releaseAfterBursts returns the garbage of a burst, such as a start, to the operating system.
 // In an agent at rest, Go would take two collections to do that, each two minutes after the last.
 func releaseAfterBursts() {
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: liveHeap}}
 	var atLastTick, atLastRelease uint64
 	for range time.Tick(quietPeriod) {
 		metrics.Read(samples)
