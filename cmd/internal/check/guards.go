@@ -68,7 +68,7 @@ func guardedBy(binding *v1alpha1.WorkspaceBinding, served []guards.API, lossy bo
 	var exported guards.Exported
 	for _, api := range served {
 		if !api.Own && api.Namespaced {
-			exported.Add(binding, api.API)
+			exported.Add(binding, &api.API)
 		}
 	}
 	if lossy {

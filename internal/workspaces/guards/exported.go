@@ -27,13 +27,13 @@ type Exported struct {
 	// Build changes with the server's version.
 	Build string
 	// Fenced are the namespaced kinds of the APIExport, in the order in which to try them.
-	// LoseLists are those that need the list guard.
-	Fenced, LoseLists []apis.API
+	// LoseLists are those that need the list guard. All of an export's workspaces point to the same ones.
+	Fenced, LoseLists []*apis.API
 }
 
 // Add fences a namespaced kind. The easiest proofs come first: the agent can create only what it
 // mirrors, and any pod spec must be valid before admission sees it.
-func (s *Exported) Add(binding *v1alpha1.WorkspaceBinding, api apis.API) {
+func (s *Exported) Add(binding *v1alpha1.WorkspaceBinding, api *apis.API) {
 	resource := api.Resource.GroupResource()
 	if render.Mirrors(binding, resource) && kinds.For(resource, binding.Spec.Runs...).Pod == nil {
 		s.Fenced = slices.Insert(s.Fenced, 0, api)
@@ -44,7 +44,7 @@ func (s *Exported) Add(binding *v1alpha1.WorkspaceBinding, api apis.API) {
 
 // GuardLists requires the list guard for the built-in kinds that have been added.
 func (s *Exported) GuardLists() {
-	s.LoseLists = slices.DeleteFunc(slices.Clone(s.Fenced), func(api apis.API) bool { return !kinds.ImportedByKCP(api.Resource.GroupResource()) })
+	s.LoseLists = slices.DeleteFunc(slices.Clone(s.Fenced), func(api *apis.API) bool { return !kinds.ImportedByKCP(api.Resource.GroupResource()) })
 }
 
 func (s Exported) needs(_ context.Context, p *Prover) ([]need, error) {
@@ -74,10 +74,10 @@ func (Exported) nextRecheck(p *Prover, now time.Time) time.Time {
 func (Exported) lastRetry() time.Duration { return exportedLastRetry }
 
 // firstAnswer tries a guard on the kinds of one source, until one shows whether it is in force.
-func firstAnswer(candidates []apis.API, try func(context.Context, apis.API) error) func(context.Context) error {
+func firstAnswer(candidates []*apis.API, try func(context.Context, apis.API) error) func(context.Context) error {
 	return func(ctx context.Context) (err error) {
 		for _, api := range candidates {
-			if err = try(ctx, api); err == nil || errors.Is(err, errAccepted) {
+			if err = try(ctx, *api); err == nil || errors.Is(err, errAccepted) {
 				break
 			}
 		}

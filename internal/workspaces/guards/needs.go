@@ -97,7 +97,7 @@ func (p *Prover) fenceNeeds(subject ByHand) []need {
 }
 
 func (p *Prover) listNeeds(subject ByHand) []need {
-	try := func(candidates ...apis.API) func(context.Context) error {
+	try := func(candidates ...*apis.API) func(context.Context) error {
 		return func(ctx context.Context) error {
 			err := firstAnswer(candidates, p.tryListGuard)(ctx)
 			if errors.Is(err, errAccepted) && subject.MayNotInstall {
@@ -107,15 +107,15 @@ func (p *Prover) listNeeds(subject ByHand) []need {
 		}
 	}
 	var needs []need
-	var candidates []apis.API
+	var candidates []*apis.API
 	own := need{policy: listguard.PolicyName(p.Target), own: true}
 	for _, api := range subject.APIs {
 		switch name := api.Resource.GroupResource().String(); {
 		case !api.LosesLists, !api.Namespaced: // the agent may make a probe only in its namespace
 		case api.Own:
-			own.resources, candidates = append(own.resources, name), append(candidates, api.API)
+			own.resources, candidates = append(own.resources, name), append(candidates, &api.API)
 		default:
-			needs = append(needs, need{policy: own.policy, resources: []string{name}, try: try(api.API)})
+			needs = append(needs, need{policy: own.policy, resources: []string{name}, try: try(&api.API)})
 		}
 	}
 	if len(candidates) == 0 {

@@ -32,7 +32,7 @@ func (x exportedAPIs) guard(ctx context.Context, workspace *boundAPIs) (err erro
 		if !served[0].Namespaced {
 			continue
 		}
-		subject.Add(x.env.Binding, served[0])
+		subject.Add(x.env.Binding, &served[0])
 		if kinds.ImportedByKCP(resource) {
 			builtIns = append(builtIns, served[0])
 		}
