@@ -59,10 +59,10 @@ func (m *object) show(ctx context.Context) error {
 		in.Owners = m.mirror.GetOwnerReferences()
 	}
 	if settled || m.mirror == nil || m.resource.Kind.Revision == nil && (kube.Terminating(m.source) || m.hasEdits(in)) {
-		switch changed, err := m.write(ctx, in); {
+		switch outdated, err := m.write(ctx, in); {
 		case errors.Is(err, errBound):
 			return nil
-		case err != nil || changed:
+		case err != nil || outdated:
 			return err
 		}
 	}
@@ -103,8 +103,9 @@ func (m *object) name() (string, error) {
 	return "", nil
 }
 
-// write makes or updates the mirror, and reports whether that changed anything.
-func (m *object) write(ctx context.Context, in render.MirrorInput) (changed bool, err error) {
+// write makes or updates the mirror, and reports whether m.mirror is outdated by that. A new mirror
+// takes its place instead, so that its status need not wait for the watch.
+func (m *object) write(ctx context.Context, in render.MirrorInput) (outdated bool, err error) {
 	desired, err := m.desired(ctx, in)
 	if err == nil {
 		err = m.translateTargets(desired)
@@ -140,7 +141,11 @@ func (m *object) write(ctx context.Context, in render.MirrorInput) (changed bool
 	}
 	m.pass.WroteInWorkspace(reconcile.WriteMirror, m.mirror)
 	m.noteMirror(stored)
-	return true, nil
+	if m.mirror != nil {
+		return true, nil
+	}
+	m.mirror = stored
+	return false, nil
 }
 
 // desired returns the mirror as it should be, once the source has the tenant's edits and the mirror its node.
@@ -161,7 +166,7 @@ func (m *object) desired(ctx context.Context, in render.MirrorInput) (*unstructu
 
 // create is no apply, which would refuse the fields that an older workspace does not know.
 func (m *object) create(ctx context.Context, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	stored, err := m.pass.Workspace.Create(ctx, kube.Ref{Resource: m.resource.Workspace.Resource, Namespace: m.key.Namespace}, desired)
+	stored, err := m.pass.Workspace.WithoutManagedFields().Create(ctx, kube.Ref{Resource: m.resource.Workspace.Resource, Namespace: m.key.Namespace}, desired)
 	if apierrors.IsForbidden(err) {
 		err = fmt.Errorf("%w (if the agent lacks the right, `wsync bind` grants it)", err)
 	}
