@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
@@ -42,19 +44,19 @@ func writesClaim(r apiserver.Request) bool { return r.IsWrite() && r.Resource ==
 
 func TestClaimsComeFirstInABacklog(t *testing.T) {
 	runScript(t, func(s script) {
-		var sets []apiserver.Key
+		var waiting []apiserver.Key
 		s.WhileDown(func() {
 			for _, name := range []string{"db0", "db1", "db2"} {
 				s.Apply(claimOf(name, 0), restoredClaim())
-				sets = append(sets, s.applySet(name, nil))
+				waiting = append(waiting, s.applySet(name, nil))
 			}
 			s.applySet("fresh", nil)
 		})
 		stall := s.inject(history.Cluster, network.Late, writesClaim)
 		s.cluster.await(claimOf("fresh", 0))
-		s.awaitWarning(sets[0], "Waiting", `persistentvolumeclaims "data-db0-0"`)
+		s.awaitWarning(waiting[0], "Waiting", `persistentvolumeclaims "data-db0-0"`)
 		stall.end()
-		for _, set := range sets {
+		for _, set := range waiting {
 			s.cluster.await(set)
 			s.cluster.get(claimOf(set.Name, 0), isRestored)
 		}
@@ -153,5 +155,30 @@ func TestManySetsShareListsOfPVCsAndOvertakeNone(t *testing.T) {
 		if lists >= count/2 {
 			s.workspace.fail("%d sets took %d lists", count, lists)
 		}
+	})
+}
+
+// A workspace may be far away, so the reads before a workload's copy must not wait for each other.
+func TestAWorkloadsChecksTakeOneRoundTrip(t *testing.T) {
+	runScript(t, func(s script) {
+		s.Apply(settings, world.ConfigMap("old"))
+		s.cluster.await(s.applySet("first", nil))
+		s.Settle()
+		asked := sets.New[string]()
+		stall := s.inject(history.Workspace, network.Late, func(r apiserver.Request) bool {
+			isRead := !r.IsWatch() && !r.IsWrite()
+			if isRead {
+				asked.Insert(r.Resource)
+			}
+			return isRead
+		})
+		s.Apply(app, withPodSpec(world.Deployment("app", 1, "app"), mounting(settings.Name, false)))
+		s.Advance(time.Second)
+		s.cluster.absent(app)
+		if wanted := []string{"configmaps", "namespaces"}; !asked.HasAll(wanted...) {
+			s.workspace.fail("before any answer the agent has asked for %v, and not for all of %v", sets.List(asked), wanted)
+		}
+		stall.end()
+		s.cluster.await(app)
 	})
 }

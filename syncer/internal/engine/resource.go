@@ -57,7 +57,7 @@ func (e *Engine) replace(ctx context.Context, name schema.GroupResource, served 
 		e.tokens.DropResource(old.Resource)
 		e.mirrors.Sources.DropResource(old.Resource)
 	}
-	r := &resource{Resource: res, engine: e, copies: copies.New(e.copies, res), mirrors: mirrors.New(e.mirrors, res)}
+	r := &resource{Resource: res, engine: e, copies: copies.New(&e.copies, res), mirrors: mirrors.New(e.mirrors, res)}
 	ctx, cancel := context.WithCancel(ctx)
 	e.resources.Store(name, r)
 	waitForCopies, waitForMirrors, waitForCaches := r.copies.Start(ctx), r.mirrors.Start(ctx), e.view.Follow(ctx, res, r)

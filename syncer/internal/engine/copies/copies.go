@@ -34,8 +34,8 @@ type Tokens interface {
 // Order holds writes back for others that the tenant has put first.
 type Order interface {
 	AwaitEarlier(context.Context, *reconcile.Pass, view.Pair) error
-	// AwaitLimits returns nil once the namespace's quotas, limits and Pod Security level hold in the cluster.
-	AwaitLimits(context.Context, *reconcile.Pass, view.Pair) error
+	// AwaitLimits adds checks that pass once the namespace's quotas, limits and Pod Security level hold in the cluster.
+	AwaitLimits(*reconcile.Pass, view.Pair, *reconcile.Checks) error
 	// AwaitLater takes a function that returns the time since its first call for this deletion.
 	AwaitLater(p *reconcile.Pass, pair view.Pair, due func() time.Duration) error
 	// DeletionPolicy returns the policy with which to delete a copy, given the tenant's.
@@ -70,7 +70,7 @@ type Config struct {
 // Reconciler syncs the originals of one resource.
 type Reconciler struct {
 	*reconcile.Runner[report.Key]
-	config   Config
+	config   *Config
 	resource *view.Resource
 
 	memos    reconcile.Memory[report.Key, memo]
@@ -108,7 +108,7 @@ func (s *stopwatch) started(value string) time.Time {
 }
 
 // New makes a reconciler. It works once it is run.
-func New(config Config, resource *view.Resource) *Reconciler {
+func New(config *Config, resource *view.Resource) *Reconciler {
 	r := &Reconciler{config: config, resource: resource}
 	r.Runner = reconcile.NewRunner(config.Env, reconcile.Config[report.Key]{
 		Workers: workers, ReportKey: func(key report.Key) report.Key { return key }, Reconcile: r.reconcile, Routed: true, Timed: true, Size: resource.Size,
@@ -126,7 +126,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	case err != nil:
 		return r.explainUnknown(p, err)
 	}
-	o := &object{Pair: pair, pass: p, config: &r.config, memo: r.memos.Get(key), pvcLists: &r.pvcLists}
+	o := &object{Pair: pair, pass: p, config: r.config, memo: r.memos.Get(key), pvcLists: &r.pvcLists}
 	if o.Copy == nil {
 		o.Copy = r.resource.DeletedCopy(key)
 		o.copyGone = o.Copy != nil

@@ -21,9 +21,9 @@ import (
 // nothingToWaitFor is every other reconciler, with all its work done.
 type nothingToWaitFor struct{ copies.Placer }
 
-func (nothingToWaitFor) Await(*reconcile.Pass) error                                    { return nil }
-func (nothingToWaitFor) AwaitLimits(context.Context, *reconcile.Pass, view.Pair) error  { return nil }
-func (nothingToWaitFor) AwaitEarlier(context.Context, *reconcile.Pass, view.Pair) error { return nil }
+func (nothingToWaitFor) Await(*reconcile.Pass) error                                     { return nil }
+func (nothingToWaitFor) AwaitLimits(*reconcile.Pass, view.Pair, *reconcile.Checks) error { return nil }
+func (nothingToWaitFor) AwaitEarlier(context.Context, *reconcile.Pass, view.Pair) error  { return nil }
 func (nothingToWaitFor) AwaitLater(*reconcile.Pass, view.Pair, func() time.Duration) error {
 	return nil
 }
@@ -39,7 +39,7 @@ func (tokensWork) Await(*reconcile.Pass, *unstructured.Unstructured) error { ret
 
 // start returns what takes one pass for a name.
 func start(rig *enginetest.Rig, plural string) (pass func(name string)) {
-	r := copies.New(copies.Config{
+	r := copies.New(&copies.Config{
 		Env: rig.Env, Planner: copies.NewPlanner(rig.Env.Renderer), MassDeletion: copies.NewMassDeletionCheck(rig.Env),
 		Namespaces: nothingToWaitFor{}, Tokens: tokensWork{}, Order: nothingToWaitFor{}, Placer: nothingToWaitFor{}, Promote: func(report.Key) {},
 	}, rig.Start(plural))

@@ -131,17 +131,19 @@ func (o *object) awaitNeeds(ctx context.Context, body *unstructured.Unstructured
 	if err := o.config.Tokens.Await(o.pass, body); err != nil {
 		return err
 	}
+	var checks reconcile.Checks
 	starts := startsPods(o.Pair, body)
 	if starts {
-		if err := o.awaitReferences(ctx, body); err != nil {
+		if err := o.awaitReferences(ctx, body, &checks); err != nil {
 			return err
 		}
 	}
-	// Last, as it takes requests each time.
 	if !exempt && (starts || o.Copy == nil) {
-		return o.config.Order.AwaitLimits(ctx, o.pass, o.Pair)
+		if err := o.config.Order.AwaitLimits(o.pass, o.Pair, &checks); err != nil {
+			return err
+		}
 	}
-	return nil
+	return checks.Run(ctx, o.pass) // last, as it takes requests each time
 }
 
 // exemptFromOrder reports whether a write starts nothing new: it adopts the copy, undoes an

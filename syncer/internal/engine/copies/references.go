@@ -52,19 +52,21 @@ type referenceWalk struct {
 	pass   *reconcile.Pass
 	config *Config
 	seen   map[kinds.Ref]bool
+	// checks gets one for each original that the walk has found in step.
+	checks *reconcile.Checks
 
 	memo     *memo
 	pvcLists *pvcLists
 }
 
-func (o *object) walkFrom(body *unstructured.Unstructured) referenceWalk {
-	return referenceWalk{user: o.Pair, body: body, pass: o.pass, config: o.config, seen: map[kinds.Ref]bool{}, memo: &o.memo, pvcLists: o.pvcLists}
+func (o *object) walkFrom(body *unstructured.Unstructured, checks *reconcile.Checks) referenceWalk {
+	return referenceWalk{user: o.Pair, body: body, pass: o.pass, config: o.config, seen: map[kinds.Ref]bool{}, checks: checks, memo: &o.memo, pvcLists: o.pvcLists}
 }
 
-// awaitReferences returns nil once the originals that body refers to have their copies.
-func (o *object) awaitReferences(ctx context.Context, body *unstructured.Unstructured) (err error) {
+// awaitReferences returns nil once the originals that body refers to have their copies, as far as the caches know.
+func (o *object) awaitReferences(ctx context.Context, body *unstructured.Unstructured, checks *reconcile.Checks) (err error) {
 	o.pass.Await(func() bool {
-		err = o.walkFrom(body).awaitAll(ctx, o.Resource, body)
+		err = o.walkFrom(body, checks).awaitAll(ctx, o.Resource, body)
 		return err == nil
 	})
 	return err
@@ -76,7 +78,11 @@ func (o *object) awaitVolume(ctx context.Context) error {
 	if o.Resource.Name != kinds.Claims || name == "" {
 		return nil
 	}
-	return o.walkFrom(o.Copy).awaitOne(ctx, kinds.Ref{Resource: kinds.Volumes, Name: name})
+	var checks reconcile.Checks
+	if err := o.walkFrom(o.Copy, &checks).awaitOne(ctx, kinds.Ref{Resource: kinds.Volumes, Name: name}); err != nil {
+		return err
+	}
+	return checks.Run(ctx, o.pass)
 }
 
 func (w referenceWalk) awaitAll(ctx context.Context, res *view.Resource, obj *unstructured.Unstructured) error {
@@ -143,14 +149,12 @@ func (w referenceWalk) awaitOne(ctx context.Context, ref kinds.Ref) error {
 		w.config.Promote(key)
 		return reconcile.Waiting(what)
 	}
-	// Its watch may be behind the user's.
-	live, err := p.Workspace.Metadata.Find(ctx, res.WorkspaceRef(key))
-	if err != nil {
-		return p.WorkspaceErr(err)
-	}
-	if kube.SpecVersionOf(res.AsOriginal(live)) != kube.SpecVersionOf(used.Original) {
-		return reconcile.Waiting(what)
-	}
+	w.checks.Object(res.WorkspaceRef(key), func(live *unstructured.Unstructured) error {
+		if kube.SpecVersionOf(res.AsOriginal(live)) != kube.SpecVersionOf(used.Original) {
+			return reconcile.Waiting(what)
+		}
+		return nil
+	})
 	if kube.GoneOrTerminating(used.Original) {
 		return nil // optional, or made in the cluster
 	}

@@ -1,7 +1,6 @@
 package ordering
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -37,61 +36,51 @@ func isLimited(pair view.Pair) bool {
 	return pair.Key.Namespace != "" && (res.Kind.Pod != nil || res.Name == kinds.Claims || !kinds.BuiltIn(res.Name) && !res.Kind.Passive)
 }
 
-// AwaitLimits reads the workspace itself, since each watch may be behind the workload's.
-func (o *Order) AwaitLimits(ctx context.Context, p *reconcile.Pass, pair view.Pair) (err error) {
+// AwaitLimits returns nil once the limits' resources are listed, and adds the checks that tell whether the limits hold.
+func (o *Order) AwaitLimits(p *reconcile.Pass, pair view.Pair, checks *reconcile.Checks) error {
 	if !isLimited(pair) {
 		return nil
 	}
-	if err := awaitPodSecurity(ctx, p, pair.Key); err != nil {
-		return err
-	}
+	namespace := pair.Key.Namespace
+	checkPodSecurity(p, pair.Key, checks)
 	for _, name := range limits {
-		if !p.Await(func() bool {
-			err = o.awaitAll(ctx, p, name, pair.Key.Namespace)
-			return err == nil
-		}) {
-			return err
+		switch res, err := p.Resource(name); {
+		case err == nil && (res == nil || res.Err() != nil && (res.Unserved() || p.Reported(p.Key))):
+			// A resource that is stuck, and says why, fails alone.
+		case err != nil, p.Synced(res) != nil:
+			return reconcile.Waiting("the list of " + name.String())
+		default:
+			checks.List(kube.Ref{Resource: res.Workspace.Resource, Namespace: namespace}, func(live []*unstructured.Unstructured) error {
+				return o.awaitAll(p, res, namespace, live)
+			})
 		}
 	}
 	return nil
 }
 
-func awaitPodSecurity(ctx context.Context, p *reconcile.Pass, key report.Key) error {
+func checkPodSecurity(p *reconcile.Pass, key report.Key, checks *reconcile.Checks) {
 	if serves, _ := p.Serves(key.Namespace); !serves {
-		return nil // its mapped namespace is no longer kept in step
+		return // its mapped namespace is no longer kept in step
 	}
-	live, err := p.Workspace.Metadata.Find(ctx, kube.Ref{Resource: kube.Namespaces, Name: key.Namespace})
-	if err != nil {
-		return p.WorkspaceErr(err)
-	}
-	if kube.GoneOrTerminating(live) || p.Renderer.EnforcesPodSecurity(live, p.MappedNamespace(key)) {
-		return nil
-	}
-	return reconcile.Waiting("its namespace's Pod Security level to reach the cluster")
+	checks.Object(kube.Ref{Resource: kube.Namespaces, Name: key.Namespace}, func(live *unstructured.Unstructured) error {
+		if kube.GoneOrTerminating(live) || p.Renderer.EnforcesPodSecurity(live, p.MappedNamespace(key)) {
+			return nil
+		}
+		return reconcile.Waiting("its namespace's Pod Security level to reach the cluster")
+	})
 }
 
-// awaitAll passes over a resource or an object that is stuck, and says why: it fails alone.
-func (o *Order) awaitAll(ctx context.Context, p *reconcile.Pass, name schema.GroupResource, namespace string) error {
-	res, err := p.Resource(name)
-	switch {
-	case err == nil && (res == nil || res.Err() != nil && (res.Unserved() || p.Reported(p.Key))):
-		return nil
-	case err != nil, p.Synced(res) != nil:
-		return reconcile.Waiting("the list of " + name.String())
-	}
-	all, err := reconcile.ListAll(ctx, p.Workspace, kube.Ref{Resource: res.Workspace.Resource, Namespace: namespace})
-	if err != nil {
-		return p.WorkspaceErr(err)
-	}
+// awaitAll passes over an object that is stuck, and says why: it fails alone.
+func (o *Order) awaitAll(p *reconcile.Pass, res *view.Resource, namespace string, all []*unstructured.Unstructured) error {
 	for _, live := range all {
 		// One with a place in the order comes when the tenant says.
 		if kube.GoneOrTerminating(res.AsOriginal(live)) || !o.place(live, namespace).Empty() {
 			continue
 		}
-		limit, err := p.Pair(res, p.KeyOf(name, namespace, live.GetName()))
+		limit, err := p.Pair(res, p.KeyOf(res.Name, namespace, live.GetName()))
 		current := err == nil && limit.Original != nil && limit.Original.GetUID() == live.GetUID() && sameSpec(limit.Original, live)
 		if !current || !isStuck(p, limit) && (!o.planner.InStep(p.Reader, limit) || awaitsController(p, limit)) {
-			return reconcile.Waiting(fmt.Sprintf("%s %q to take effect in the cluster", name, live.GetName()))
+			return reconcile.Waiting(fmt.Sprintf("%s %q to take effect in the cluster", res.Name, live.GetName()))
 		}
 	}
 	return nil

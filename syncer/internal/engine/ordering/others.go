@@ -24,7 +24,9 @@ import (
 func (o *Order) AwaitOthers(ctx context.Context, p *reconcile.Pass) error {
 	resources := []schema.GroupResource{p.Key.Resource}
 	if p.Key.Namespace != "" {
-		if err := awaitPodSecurity(ctx, p, p.Key); err != nil {
+		var checks reconcile.Checks
+		checkPodSecurity(p, p.Key, &checks)
+		if err := checks.Run(ctx, p); err != nil {
 			return err
 		}
 		resources = append(resources, limits...)
