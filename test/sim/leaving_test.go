@@ -5,12 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
 	"github.com/wsync-dev/wsync/test/sim/kcp"
 	"github.com/wsync-dev/wsync/test/sim/network"
 	"github.com/wsync-dev/wsync/test/sim/world"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
+	"github.com/wsync-dev/wsync/test/testbed/expect"
 )
 
 // This file has an enrolled workspace that leaves. The invariants fail a run in which a copy
@@ -104,4 +106,23 @@ func TestComingBackFindsTheOldPVCs(t *testing.T) {
 			}.run(t)
 		})
 	}
+}
+
+func TestADeletionThatWasSeenOutlastsARestartAndANeighboursRestore(t *testing.T) {
+	runScriptIn(t, enrolled, func(s script) {
+		neighbour := s.SelfService.Neighbour.As(apiserver.User{Name: "neighbour"})
+		s.Apply(settings, world.ConfigMap("old"))
+		s.Settle()
+		deleteWorkspace(s.World)
+		s.Advance(5 * time.Second)
+		s.WhileDown(func() {
+			world.Delete(neighbour, neighbour.Get(world.In(naming.SystemNamespace, apiserver.Leases, s.East.Name)), "Background")
+		})
+		s.Await("the neighbour's hold", func() bool {
+			return slices.ContainsFunc(s.East.Admin.List(apiserver.Bindings, ""), func(binding *apiserver.Object) bool {
+				return expect.Reason("Held", "WorkspaceRestored")(binding.Unstructured()) == nil
+			})
+		})
+		s.AwaitRemoval()
+	})
 }

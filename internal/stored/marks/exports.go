@@ -13,6 +13,8 @@ const (
 	LeftAt = Prefix + "left-at"
 	// Removal is RemovalStarted or RemovalDone once the grace period has ended.
 	Removal = Prefix + "removal"
+	// DeletionSeen is "true" beside LeftAt if the agent saw the deletion, which no restore of the shard then explains.
+	DeletionSeen = Prefix + "deletion-seen"
 	// FormerlyLeftAt takes LeftAt's place when the workspace comes back, for as
 	// long as copies that hold no data wait for their originals.
 	FormerlyLeftAt = Prefix + "formerly-left-at"

@@ -19,7 +19,7 @@ const (
 type facts struct {
 	// workspace is its answer to its own ServiceAccount, and endpoint the virtual workspace's to a live read.
 	workspace, endpoint answer
-	// witnessed is set if the wildcard watch has shown the APIBinding terminating.
+	// witnessed is set if the wildcard watch has shown the APIBinding terminating, or an earlier verdict rested on seeing the deletion.
 	witnessed bool
 	// established is set if an earlier verdict was that the workspace has left.
 	established bool

@@ -30,29 +30,38 @@ import (
 // This file gathers the facts for a verdict.
 
 // judge asks the servers whether a binding's workspace has left.
-func (w *watcher) judge(ctx context.Context, binding *v1alpha1.WorkspaceBinding) (_ verdict, err error) {
-	f := facts{established: binding.Annotations[marks.LeftAt] != "", missing: binding.Annotations[marks.MissingSince] != ""}
+func (w *watcher) judge(ctx context.Context, binding *v1alpha1.WorkspaceBinding) (verdict, error) {
+	f, err := w.gather(ctx, binding)
+	return weigh(f), err
+}
+
+// gather asks the endpoint only if the verdict needs that.
+func (w *watcher) gather(ctx context.Context, binding *v1alpha1.WorkspaceBinding) (f facts, err error) {
+	witnessed := func() bool {
+		return f.established && binding.Annotations[marks.DeletionSeen] != "" || w.witness.saw(binding.Spec.Enrolment.APIBindingUID)
+	}
+	f = facts{established: binding.Annotations[marks.LeftAt] != "", missing: binding.Annotations[marks.MissingSince] != ""}
 	if leftAt, err := time.Parse(time.RFC3339, binding.Annotations[marks.LeftAt]); err == nil {
 		f.recent = time.Since(leftAt) < restorePatience
 	}
 	if f.workspace, err = askWorkspace(ctx, w.cluster, binding); err != nil {
-		return "", err
+		return f, err
 	}
-	f.witnessed = w.witness.saw(binding.Spec.Enrolment.APIBindingUID)
-	if v := weigh(f); v != askEndpoint {
-		return v, nil
+	f.witnessed = witnessed()
+	if weigh(f) != askEndpoint {
+		return f, nil
 	}
 	listed, err := w.lister.list(ctx, w.shard)
 	if err != nil {
-		return "", err
+		return f, err
 	}
 	known, err := record.Load(ctx, w.cluster, binding)
 	if err != nil {
-		return "", w.cluster.Explain("cluster", err)
+		return f, w.cluster.Explain("cluster", err)
 	}
-	f.witnessed = w.witness.saw(binding.Spec.Enrolment.APIBindingUID)
+	f.witnessed = witnessed()
 	f.addEndpoint(listed, binding, known.Heartbeat, w.ownBindings())
-	return weigh(f), nil
+	return f, nil
 }
 
 func askWorkspace(ctx context.Context, cluster *kube.Client, binding *v1alpha1.WorkspaceBinding) (answer, error) {

@@ -50,11 +50,12 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 	if !p.has(marks.MissingSince) && !p.inDoubt() {
 		return p.afterReturn(ctx)
 	}
-	switch v, err := p.judge(ctx, p.binding); {
+	f, err := p.gather(ctx, p.binding)
+	switch v := weigh(f); {
 	case err != nil:
 		return 0, err
 	case v == hasLeft:
-		return 0, p.noteLeft(ctx)
+		return 0, p.noteLeft(ctx, f.witnessed || f.workspace == deleted)
 	case v == isMissing:
 		return missingPoll, p.noteMissing(ctx)
 	case p.has(marks.MissingSince):
@@ -92,8 +93,12 @@ func (p *pass) graceEnd(annotation string) (time.Time, error) {
 	return start.Add(time.Duration(ptr.Deref(p.export.Binding().Spec.GracePeriodSeconds, defaultGraceSeconds)) * time.Second), err
 }
 
-func (p *pass) noteLeft(ctx context.Context) error {
-	err := p.annotate(ctx, fields.Map{marks.LeftAt: timestamp(), marks.MissingSince: nil, marks.FormerlyLeftAt: nil, marks.Removal: nil})
+func (p *pass) noteLeft(ctx context.Context, deletionSeen bool) error {
+	annotations := fields.Map{marks.LeftAt: timestamp(), marks.DeletionSeen: nil, marks.MissingSince: nil, marks.FormerlyLeftAt: nil, marks.Removal: nil}
+	if deletionSeen {
+		annotations[marks.DeletionSeen] = "true"
+	}
+	err := p.annotate(ctx, annotations)
 	if err == nil {
 		p.log.Info("a workspace has left; its workloads run until the grace period ends")
 	}
@@ -122,7 +127,7 @@ func (p *pass) resume(ctx context.Context) error {
 			return err
 		}
 	}
-	err := p.annotate(ctx, fields.Map{marks.LeftAt: nil, marks.MissingSince: nil, marks.Removal: nil})
+	err := p.annotate(ctx, fields.Map{marks.LeftAt: nil, marks.DeletionSeen: nil, marks.MissingSince: nil, marks.Removal: nil})
 	if err == nil {
 		p.log.Info("a workspace is there again, with the APIBinding that it had")
 	}
@@ -132,7 +137,7 @@ func (p *pass) resume(ctx context.Context) error {
 func (p *pass) afterLeaving(ctx context.Context) (time.Duration, error) {
 	end, err := p.graceEnd(marks.LeftAt)
 	if err != nil {
-		return 0, p.noteLeft(ctx) // somebody has damaged the annotation, so the grace period begins again
+		return 0, p.noteLeft(ctx, p.has(marks.DeletionSeen)) // somebody has damaged the annotation, so the grace period begins again
 	}
 	own, another := p.cached()
 	removal := p.binding.Annotations[marks.Removal]

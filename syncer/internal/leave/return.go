@@ -49,7 +49,7 @@ func Return(ctx context.Context, cluster *kube.Client, binding *v1alpha1.Workspa
 		return nil, err
 	}
 	annotations := maps.Clone(binding.Annotations)
-	for _, key := range []string{marks.LeftAt, marks.MissingSince, marks.Removal} {
+	for _, key := range []string{marks.LeftAt, marks.DeletionSeen, marks.MissingSince, marks.Removal} {
 		delete(annotations, key)
 	}
 	annotations[marks.FormerlyLeftAt] = leftAt
