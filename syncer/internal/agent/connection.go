@@ -93,8 +93,8 @@ func (c *connection) start(ctx context.Context) {
 	done.Go(func() {
 		schedule.From(ctx).Yield("start", "connection")
 		c.startRetiring(ctx, &done)
-		for {
-			err := c.connectInTurn(ctx)
+		for failures := 0; ; failures++ {
+			err := c.connectInTurn(ctx, failures)
 			if ctx.Err() != nil {
 				return
 			}

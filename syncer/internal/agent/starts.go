@@ -17,13 +17,15 @@ const (
 	startsPerShard = 8
 	// longestTurn keeps a workspace that hangs from holding up the others of its shard.
 	longestTurn = 10 * time.Second
+	// newcomerTries outlast the refusals of a workspace whose rights for the agent are new.
+	newcomerTries = 10
 )
 
-// connectInTurn is connect, for an enrolled binding once its turn has come.
-func (c *connection) connectInTurn(ctx context.Context) error {
+// connectInTurn is connect, for an enrolled binding once its turn has come. failures counts the earlier tries.
+func (c *connection) connectInTurn(ctx context.Context, failures int) error {
 	binding := c.renderer.Binding
 	if enrolment := binding.Spec.Enrolment; enrolment != nil {
-		t := &turn{shard: enrolment.Endpoint, newcomer: len(binding.Status.Resources) == 0 && c.current().contact == nil}
+		t := &turn{shard: enrolment.Endpoint, newcomer: len(binding.Status.Resources) == 0 && failures < newcomerTries}
 		defer t.end()
 		if err := c.starts.await(ctx, t); err != nil {
 			return err
@@ -43,7 +45,7 @@ type starts struct {
 // turn is one place in a line.
 type turn struct {
 	shard string
-	// newcomer is set for the first try of a workspace that has never been served. Its tenant is waiting.
+	// newcomer is set for the first tries of a workspace that has never been served. Its tenant is waiting.
 	newcomer bool
 
 	starts *starts

@@ -129,6 +129,9 @@ func (e *enroller) followShards() (tried bool) {
 		// kcp does not serve the targets' watch on a shard that has no bound APIBinding.
 		healthy := s.primed && apiBindings.Err == nil && logicalClusters.Listed() && logicalClusters.Err == nil && (targets.Listed() || targets.Err != nil)
 		state := shardState{tried: healthy || apiBindings.Err != nil || logicalClusters.Err != nil, healthy: healthy, current: slices.Contains(endpoints, s.Endpoint)}
+		if healthy && !s.state.healthy {
+			e.endBackoffs()
+		}
 		if state != s.state {
 			s.state = state
 			e.touchAll()

@@ -76,6 +76,15 @@ func (e *enroller) touchAll() {
 	}
 }
 
+// endBackoffs is for when a shard has recovered, as its outage may be why tasks have failed.
+func (e *enroller) endBackoffs() {
+	for _, w := range e.workspaces {
+		if w.failures > 0 {
+			w.notBefore = time.Time{}
+		}
+	}
+}
+
 func (e *enroller) assessTouched(ctx context.Context) {
 	known := func(w *workspace) bool { return e.workspaces[w.logicalCluster] == w }
 	for w := e.touched.next(known); w != nil && ctx.Err() == nil; w = e.touched.next(known) {
@@ -148,7 +157,7 @@ func (e *enroller) enqueue(w *workspace) {
 		e.paced.urgent.add(w)
 	case w.awaitsTurn():
 		e.paced.ordinary.add(w)
-	case w.awaitsWorker() && w.next.task == join && w.failures < shownAfter:
+	case w.awaitsWorker() && w.next.task == join:
 		w.next.shard.ready.urgent.add(w)
 	case w.awaitsWorker():
 		w.next.shard.ready.ordinary.add(w)
