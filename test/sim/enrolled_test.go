@@ -267,3 +267,16 @@ func TestEnrolledWorkspacesAtRestTakeNoWrite(t *testing.T) {
 		}
 	})
 }
+
+func TestKCPThatDoesNotServeTargetsYetHasNotLostThem(t *testing.T) {
+	runScriptIn(t, enrolled, func(s script) {
+		s.Apply(settings, world.ConfigMap("old"))
+		s.Settle()
+		starting := s.inject(history.Workspace, network.NotFound, func(r apiserver.Request) bool { return r.Resource == "synctargets" })
+		s.Delete(settings)
+		s.awaitBinding(expect.Condition("Ready", "False"))
+		s.awaitBinding(expect.IsNot(expect.ConditionPath("Ready", "reason"), "TargetMissing"))
+		starting.end()
+		s.cluster.awaitGone(settings)
+	})
+}

@@ -232,6 +232,8 @@ func (m *Monitor) check(ctx context.Context) (target, lease *unstructured.Unstru
 	known := m.Keeper.Record()
 	target, lease, err = m.read(ctx, known)
 	var claims *Stop
+	// A kcp that is starting answers 404 for kinds that an APIBinding has bound.
+	var targetsBound bool
 	if m.Enrolment != nil && (err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
 		// SyncTargets go with the APIBinding, so its deletion explains whatever has been read.
 		binding, leaving := m.Enrolment.readAPIBinding(ctx, m.Workspace)
@@ -241,7 +243,7 @@ func (m *Monitor) check(ctx context.Context) (target, lease *unstructured.Unstru
 		if leaving != nil {
 			return nil, nil, m.orHold(known, fmt.Errorf("reading the APIBinding: %w", m.explain(leaving)))
 		}
-		claims = m.Enrolment.judgeClaims(binding)
+		claims, targetsBound = m.Enrolment.judgeClaims(binding), binding.SchemaOf(v1alpha1.SyncTargets.GroupResource()) != ""
 	}
 	if known.Hold != nil {
 		// A restore may be followed by a wipe, which calls for more care.
@@ -250,7 +252,7 @@ func (m *Monitor) check(ctx context.Context) (target, lease *unstructured.Unstru
 		}
 		return nil, nil, m.stopFor(known.Hold)
 	}
-	if err != nil && (target != nil || !apierrors.IsNotFound(err)) {
+	if err != nil && (target != nil || targetsBound || !apierrors.IsNotFound(err)) {
 		return nil, nil, m.explain(err)
 	}
 	if kube.GoneOrTerminating(target) {
