@@ -96,7 +96,9 @@ func (p *publication) addSchemas(ctx context.Context) error {
 	if p.cluster != nil {
 		schemas.Cluster = &export.Cluster{Catalog: apiimport.NewCatalog(p.cluster.Client), Versions: p.cluster.Survey.Versions}
 	}
-	if err := retry.RetryOnConflict(catchUp, func() error {
+	// A busy kcp may take longer over a large schema than a request may, and yet store it.
+	racedOrSlow := func(err error) bool { return apierrors.IsConflict(err) || errors.Is(err, context.DeadlineExceeded) }
+	if err := setup.Retry(ctx, racedOrSlow, func() error {
 		outcome, err := schemas.Complete(ctx)
 		if err != nil {
 			return err

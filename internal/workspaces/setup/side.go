@@ -6,10 +6,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/wsync-dev/wsync/internal/clusters/chart"
@@ -62,11 +60,8 @@ func (s *Side) ApplyAll(ctx context.Context, manifests []bindplan.Manifest) erro
 }
 
 // Write sends one manifest, waiting for a new CRD to be served.
-func (s *Side) Write(ctx context.Context, m bindplan.Manifest, send func() error) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
-		err = send()
-		return !apierrors.IsNotFound(err), nil
-	})
+func (s *Side) Write(ctx context.Context, m bindplan.Manifest, send func() error) error {
+	err := Retry(ctx, apierrors.IsNotFound, send)
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "not currently held") {
 		_, rights, _ := strings.Cut(err.Error(), "\n")
 		first, _, _ := strings.Cut(rights, "\n")
