@@ -30,7 +30,7 @@ func measureFar(ctx context.Context, s *stage) error {
 			if err != nil {
 				return took, rollout{}, err
 			}
-			rolled, _, err := s.rollOutWhole(ctx, s.scaled(rolloutSize), a)
+			rolled, err := s.rollOutAndDropEvents(ctx, s.scaled(rolloutSize), a)
 			return took, rolled, err
 		}
 		if err := s.warmUp(ctx, a); err != nil {

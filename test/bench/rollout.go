@@ -14,6 +14,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/test/testbed"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 )
@@ -147,6 +148,20 @@ func (s *stage) rollOutWhole(ctx context.Context, count int, a *agent) (rollout,
 	return r, log, log.awaitLastWrite(ctx)
 }
 
+// rollOutAndDropEvents is rollOut on the workspace. It then deletes the cluster's Events, or the agent would still be relaying them during the next.
+func (s *stage) rollOutAndDropEvents(ctx context.Context, count int, a *agent) (rollout, error) {
+	r, err := s.rollOut(ctx, s.workspace, count, a)
+	if err != nil {
+		return r, err
+	}
+	core := s.cluster.Client.CoreV1()
+	mapped, err := core.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: marks.Binding})
+	for i := 0; err == nil && i < len(mapped.Items); i++ {
+		err = core.Events(mapped.Items[i].Name).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	}
+	return r, cmp.Or(err, awaitQuiet(ctx))
+}
+
 // warmUp takes the first requests of each kind, which are slow, off the first run.
 func (s *stage) warmUp(ctx context.Context, a *agent) error {
 	count := s.scaled(rolloutSize / 10)
@@ -215,7 +230,7 @@ func (s *stage) compareSizes(ctx context.Context, a *agent, count int) error {
 	if err := s.warmUp(ctx, a); err != nil {
 		return err
 	}
-	small, _, err := s.rollOutWhole(ctx, count, a)
+	small, err := s.rollOutAndDropEvents(ctx, count, a)
 	if err != nil {
 		return err
 	}

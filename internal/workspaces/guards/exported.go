@@ -51,7 +51,7 @@ func (s Exported) needs(_ context.Context, p *Prover) ([]need, error) {
 	const source, remedy = "the APIExport's kinds", "the provider must run `wsync publish` again"
 	needs := []need{{
 		policy: WriteFence, own: true, resources: []string{kube.Namespaces.Resource}, try: p.tryFenceOnNamespace,
-		remedy: "the workspace must be enrolled again",
+		remedy: "the agent installs it again if it is missing, and a busy kcp may take minutes to enforce it",
 	}}
 	if len(s.Fenced) > 0 {
 		needs = append(needs, need{policy: WriteFence, resources: []string{source}, remedy: remedy, try: firstAnswer(s.Fenced, p.tryFence)})

@@ -74,8 +74,13 @@ func (e exportLeases) peers() (_ peers, known bool) {
 		return nil, false
 	}
 	found := peers{}
-	for _, target := range targets.All() {
-		if name := target.GetName(); name != e.own.Target {
+	// Each binding asks every few seconds, so its own target, which is large and mostly the only one, stays packed.
+	for listed := range targets.MetadataOf("") {
+		name := listed.GetName()
+		if name == e.own.Target {
+			continue
+		}
+		if target := targets.Get("", name); target != nil {
 			other := readPeer(target)
 			other.byHand = !other.refused && marks.Label(target, marks.Export) != e.ExportBinding && !e.Pool.has(name)
 			found[name] = other
