@@ -7,6 +7,7 @@ import (
 	"github.com/wsync-dev/wsync/internal/kube/fields"
 	"github.com/wsync-dev/wsync/test/faults/history"
 	"github.com/wsync-dev/wsync/test/sim/apiserver"
+	"github.com/wsync-dev/wsync/test/sim/network"
 	"github.com/wsync-dev/wsync/test/sim/world"
 	"github.com/wsync-dev/wsync/test/testbed/expect"
 )
@@ -64,5 +65,16 @@ func TestOnlyAFirstRevisionWaitsForABurst(t *testing.T) {
 		s.workspace.get(app, shows("1"))
 		revise("2")
 		s.workspace.get(app, shows("2"))
+	})
+}
+
+func TestANewMirrorsStatusDoesNotWaitForTheWatch(t *testing.T) {
+	runScript(t, func(s script) {
+		s.configure(fields.Map{"mirrors": fields.Map{"enabled": false}})
+		s.Apply(app, world.Deployment("app", 1, "app"))
+		s.workspace.await(app, expect.Is(".status.readyReplicas", "1"))
+		s.inject(history.Workspace, network.Late, func(r apiserver.Request) bool { return r.IsWatch() && r.Resource == history.Pods })
+		s.configure(fields.Map{"mirrors": fields.Map{"enabled": true}})
+		s.workspace.await(s.awaitOnlyPod(apiserver.Key{}), expect.Condition("Ready", "True"))
 	})
 }

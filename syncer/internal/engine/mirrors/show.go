@@ -141,7 +141,7 @@ func (m *object) write(ctx context.Context, in render.MirrorInput) (outdated boo
 	}
 	m.pass.WroteInWorkspace(reconcile.WriteMirror, m.mirror)
 	m.noteMirror(stored)
-	if m.mirror != nil {
+	if m.mirror != nil || kube.Terminating(m.source) { // a deletion is shown before a status
 		return true, nil
 	}
 	m.mirror = stored
