@@ -130,7 +130,7 @@ func (e *enroller) followShards() (tried bool) {
 		healthy := s.primed && apiBindings.Err == nil && logicalClusters.Listed() && logicalClusters.Err == nil && (targets.Listed() || targets.Err != nil)
 		state := shardState{tried: healthy || apiBindings.Err != nil || logicalClusters.Err != nil, healthy: healthy, current: slices.Contains(endpoints, s.Endpoint)}
 		if healthy && !s.state.healthy {
-			e.endBackoffs()
+			e.endBackoffs(s)
 		}
 		if state != s.state {
 			s.state = state

@@ -18,6 +18,8 @@ const (
 	// A failed task is tried again after firstRetry, and then ever less often. It is reported from its shownAfter-th failure on.
 	firstRetry, lastRetry = 250 * time.Millisecond, 5 * time.Minute
 	shownAfter            = 3
+	// urgentJoins is for how many failures a join goes ahead of the shard's other tasks. They take four minutes.
+	urgentJoins = 10
 	// taskPause follows a task that went well. It lets the caches catch up, and slows a tenant who undoes each write.
 	taskPause = 250 * time.Millisecond
 )
@@ -38,6 +40,7 @@ type workspace struct {
 	hasTurn   bool
 	failures  int
 	failure   problem
+	failedOn  *shard
 	notBefore time.Time
 	timer     *time.Timer
 }
@@ -77,9 +80,9 @@ func (e *enroller) touchAll() {
 }
 
 // endBackoffs is for when a shard has recovered, as its outage may be why tasks have failed.
-func (e *enroller) endBackoffs() {
+func (e *enroller) endBackoffs(recovered *shard) {
 	for _, w := range e.workspaces {
-		if w.failures > 0 {
+		if w.failures > 0 && w.failedOn == recovered {
 			w.notBefore = time.Time{}
 		}
 	}
@@ -157,7 +160,7 @@ func (e *enroller) enqueue(w *workspace) {
 		e.paced.urgent.add(w)
 	case w.awaitsTurn():
 		e.paced.ordinary.add(w)
-	case w.awaitsWorker() && w.next.task == join:
+	case w.awaitsWorker() && w.next.task == join && w.failures < urgentJoins:
 		w.next.shard.ready.urgent.add(w)
 	case w.awaitsWorker():
 		w.next.shard.ready.ordinary.add(w)
@@ -210,7 +213,7 @@ func (e *enroller) finish(w *workspace, result outcome, err error) {
 		if j.task == join {
 			w.unseenUntil = now.Add(lateWrite)
 		}
-		w.failures++
+		w.failures, w.failedOn = w.failures+1, j.shard
 		w.notBefore = now.Add(min(firstRetry<<min(w.failures-1, 16), lastRetry))
 		if w.failures >= shownAfter && j.shard.ctx.Err() == nil {
 			e.noteFailure(w, j.task, err)
