@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -9,11 +10,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
+	"github.com/wsync-dev/wsync/internal/stored/record"
 	"github.com/wsync-dev/wsync/test/testbed"
 	"github.com/wsync-dev/wsync/test/testbed/audit"
 	"github.com/wsync-dev/wsync/test/testbed/proxy"
+	"github.com/wsync-dev/wsync/workspaces/v1alpha1"
 )
 
 // awaitHeartbeats waits for some more of a cluster's in the provider's workspace.
@@ -24,6 +29,24 @@ func (p *published) awaitHeartbeats(target string, count int) {
 	for range count {
 		lease = system.await(leases, name, isNot(".spec.renewTime", field(lease, ".spec.renewTime")))
 	}
+}
+
+// awaitCheckpoint waits until the ExportBinding's record has one from after a time.
+func (p *published) awaitCheckpoint(after time.Time) {
+	p.t.Helper()
+	cluster, err := kube.New(p.c.Config)
+	check(p.t, err)
+	export, err := kube.As[v1alpha1.ExportBinding](p.c.get(exportBindings, p.name))
+	check(p.t, err)
+	eventually(p.t, func(ctx context.Context) error {
+		known, err := record.LoadExport(ctx, cluster, export)
+		for _, ofShard := range known.Checkpoints {
+			if slices.ContainsFunc(ofShard, func(c record.Checkpoint) bool { return c.Time.After(after) }) {
+				return nil
+			}
+		}
+		return cmp.Or(err, fmt.Errorf("no checkpoint is from after %s: %v", after, known.Checkpoints))
+	})
 }
 
 // directRequests returns a function that takes the requests to a workspace that a proxy has seen since the last call.
@@ -60,6 +83,7 @@ func TestAnEnrolledWorkspaceAtRestGetsNoRequest(t *testing.T) {
 	tn := p.newWorkspace(testbed.RootShard)
 	requests := directRequests(through, tn)
 	tn.awaitBinding(condition("Ready", "True"), reason("Guards", "Proved"))
+	served := time.Now()
 	t.Logf("the start has sent:\n%s", strings.Join(requests(), "\n"))
 	tn.agent, tn.c.namespace = p.agent, tn.mapped("default")
 	tn.w.apply(deployment("web"))
@@ -90,6 +114,7 @@ func TestAnEnrolledWorkspaceAtRestGetsNoRequest(t *testing.T) {
 		return strings.HasPrefix(e.Name, tn.name) || strings.HasPrefix(e.Namespace, tn.name)
 	}))
 
+	p.awaitCheckpoint(served)
 	tn.w.apply(claim("data")) // only now, as its Events recur while it is pending
 	tn.c.await(claims, "data")
 	// With no heartbeat of the workspace's own to look back from, the shard's checkpoints serve.
