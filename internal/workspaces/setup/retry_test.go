@@ -16,6 +16,7 @@ func TestOnlyErrorsThatPassAreTriedAgain(t *testing.T) {
 	for first, passes := range map[error]bool{
 		forbidden("not yet ready to handle request"):       true,
 		apierrors.NewNotFound(schema.GroupResource{}, "x"): true,
+		forbidden("cannot get this workspace: not found"):  true,
 		forbidden("access denied"):                         false,
 		errors.New("not yet ready to handle request"):      false,
 	} {
