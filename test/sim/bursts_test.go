@@ -46,28 +46,6 @@ func TestReadinessGoesAheadOfMirrorsInABurst(t *testing.T) {
 	})
 }
 
-func TestOnlyAFirstRevisionWaitsForABurst(t *testing.T) {
-	const annotation = "deployment.kubernetes.io/revision"
-	shows := func(revision string) expect.Expectation {
-		return expect.Is(`.metadata.annotations.deployment\.kubernetes\.io/revision`, revision)
-	}
-	runScript(t, func(s script) {
-		revise := func(revision string) {
-			s.keepChanging(time.Second)
-			s.cluster.patch(app, world.Annotated(nil, annotation, revision))
-			s.keepChanging(time.Second)
-		}
-		s.Apply(app, world.Deployment("app", 0, "app"))
-		s.Settle()
-		revise("1")
-		s.workspace.get(app, shows(""))
-		s.Settle()
-		s.workspace.get(app, shows("1"))
-		revise("2")
-		s.workspace.get(app, shows("2"))
-	})
-}
-
 func TestANewMirrorsStatusDoesNotWaitForTheWatch(t *testing.T) {
 	runScript(t, func(s script) {
 		s.configure(fields.Map{"mirrors": fields.Map{"enabled": false}})

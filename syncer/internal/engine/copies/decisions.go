@@ -30,25 +30,10 @@ func (o *object) showDecisions(ctx context.Context) error {
 		returned := labels.Set(render.ReturnedLabels(o.Original, update.ForeignLabels(o.Copy)))
 		changes[marks.ClusterLabels], labelChanges = returned.String(), labelPatch(marks.LabelsFromCluster(o.Original), returned)
 	}
-	if kind.RolledOut != nil && o.onlyAdds(changes) && o.pass.Defer(o.pass.Rollouts) {
-		return nil // a missing revision misleads nobody, as an outdated one would
-	}
 	if err := o.unlessNoRight(o.annotate(ctx, reconcile.ShowDecisions, changes, labelChanges)); err != nil {
 		return fmt.Errorf("showing what the cluster decided: %w", err)
 	}
 	return nil
-}
-
-// onlyAdds reports whether annotations would give the original new ones, and leave those that it has.
-func (o *object) onlyAdds(annotations map[string]string) (adds bool) {
-	for key, value := range annotations {
-		present := marks.Annotation(o.Original, key)
-		if present != "" && present != value {
-			return false
-		}
-		adds = adds || present != value
-	}
-	return adds
 }
 
 // decisionChanges returns annotations, with "" for those that the original must not have.
