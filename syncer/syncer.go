@@ -90,7 +90,7 @@ func Run(ctx context.Context, options Options) error {
 	streams := rest.CopyConfig(config) // they have a limit of their own, and take no slot from syncing
 	traffic.Limit(streams, options.QPS, options.Burst)
 	config.Wrap(traffic.ClusterGate(clusterInFlight, registry.Throttled("cluster")).Wrap)
-	cluster, err := kube.Writes{Fence: fence, Near: true}.New(config)
+	cluster, err := kube.NewFenced(config, fence)
 	if err != nil {
 		return fmt.Errorf("the cluster's kubeconfig: %w", err)
 	}

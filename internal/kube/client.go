@@ -73,9 +73,10 @@ func (c *Client) WithoutManagedFields() *Client {
 }
 
 // New makes a client. It sends nothing yet.
-func New(config *rest.Config) (*Client, error) { return newClient(config, Writes{}) }
+func New(config *rest.Config) (*Client, error) { return NewFenced(config, nil) }
 
-func newClient(config *rest.Config, writes Writes) (*Client, error) {
+// NewFenced is New for a client whose writes must pass a fence, unless that is nil.
+func NewFenced(config *rest.Config, fence *Fence) (*Client, error) {
 	config = dynamic.ConfigFor(config)
 	config.GroupVersion = nil
 	config.WarningHandlerWithContext = warningCollector{}
@@ -83,8 +84,8 @@ func newClient(config *rest.Config, writes Writes) (*Client, error) {
 		config.QPS = -1
 	}
 	transport, err := rest.TransportFor(config)
-	if err == nil && writes != (Writes{}) {
-		transport, err = writes.divert(config, transport)
+	if err == nil && fence != nil {
+		transport, err = fence.divert(config, transport)
 	}
 	if err != nil {
 		return nil, err

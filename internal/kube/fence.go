@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 )
 
@@ -27,15 +28,26 @@ func NewFence(check func() error) *Fence {
 	return f
 }
 
-// enclose puts the fence on a transport that only writes use.
-func (f *Fence) enclose(writes *transport.Config) {
-	if writes.DialHolder == nil {
-		writes.DialHolder = f.dialer
+// divert gives writes connections of their own, behind the fence, and sends all else to reads.
+func (f *Fence) divert(config *rest.Config, reads http.RoundTripper) (http.RoundTripper, error) {
+	own, err := config.TransportConfig()
+	if err != nil {
+		return nil, err
+	}
+	if own.DialHolder == nil {
+		own.DialHolder = f.dialer
 	} else {
-		writes.DialHolder = f.guard(writes.DialHolder.Dial)
+		own.DialHolder = f.guard(own.DialHolder.Dial)
 	}
 	// Innermost, so that it comes after any wait in the config's own wrappers.
-	writes.WrapTransport = transport.Wrappers(f.wrap, writes.WrapTransport)
+	own.WrapTransport = transport.Wrappers(f.wrap, own.WrapTransport)
+	writes, err := transport.New(own)
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		if request.Method == http.MethodGet {
+			return reads.RoundTrip(request)
+		}
+		return writes.RoundTrip(request)
+	}), err
 }
 
 func (f *Fence) wrap(next http.RoundTripper) http.RoundTripper {

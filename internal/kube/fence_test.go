@@ -14,17 +14,12 @@ import (
 
 // The server here only counts: what is tested is which bytes leave the client.
 func TestFenceHoldsWhereverARequestWasFrozen(t *testing.T) {
-	t.Run("far", func(t *testing.T) { testFence(t, false, "HTTP/2.0") })
-	t.Run("near", func(t *testing.T) { testFence(t, true, "HTTP/1.1") })
-}
-
-func testFence(t *testing.T, near bool, protocol string) {
 	for _, frozen := range []string{"nowhere", "before it began", "waiting for a slot", "with its connection in hand", "with its headers in a buffer"} {
 		t.Run(frozen, func(t *testing.T) {
 			var writes atomic.Int32
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Method != http.MethodGet {
-					if writes.Add(1); r.Proto != protocol {
+					if writes.Add(1); r.Proto != "HTTP/2.0" {
 						t.Errorf("a write came over %s", r.Proto)
 					}
 				}
@@ -50,12 +45,12 @@ func testFence(t *testing.T, near bool, protocol string) {
 					})))
 				})
 			})
-			client, err := Writes{Near: near, Fence: NewFence(func() error {
+			client, err := NewFenced(config, NewFence(func() error {
 				if lapsed.Load() {
 					return errors.New("lapsed")
 				}
 				return nil
-			})}.New(config)
+			}))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -118,7 +118,7 @@ func (c *connection) connect(parent context.Context) error {
 	traffic.Limit(config, c.config.QPS, c.config.Burst)
 	config.Wrap(traffic.WorkspaceGate(workspaceInFlight, c.config.Metrics.Throttled("workspace")).Wrap)
 	token := credentials.Adopt(config, c.config.Cluster, binding)
-	workspace, err := kube.Writes{Fence: c.config.Fence}.New(config)
+	workspace, err := kube.NewFenced(config, c.config.Fence)
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func (c *Connection) clientFor(url string) (*kube.Client, error) {
 }
 
 func (c *Connection) newClient(config *rest.Config) (*kube.Client, error) {
-	client, err := kube.Writes{Fence: c.config.Fence}.New(config)
+	client, err := kube.NewFenced(config, c.config.Fence)
 	if err != nil {
 		return nil, err
 	}
