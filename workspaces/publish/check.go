@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/wsync-dev/wsync/internal/kube"
+	"github.com/wsync-dev/wsync/internal/kube/apis"
+	"github.com/wsync-dev/wsync/internal/program/schedule"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 	"github.com/wsync-dev/wsync/internal/stored/naming"
 	"github.com/wsync-dev/wsync/internal/workspaces/connect"
@@ -31,11 +33,11 @@ func (p *publication) check(ctx context.Context) error {
 
 func (p *publication) checkProvider(ctx context.Context) error {
 	for _, resource := range []schema.GroupVersionResource{kcp.APIExports, kcp.WorkspaceTypes, kube.Policies} {
-		served, err := p.provider.Survey.Versions(ctx, resource.GroupResource())
+		served, err := p.providerServes(ctx, resource)
 		if err != nil {
 			return p.provider.Explain(p.provider.Name, err)
 		}
-		if len(served) == 0 {
+		if !served {
 			return fmt.Errorf("the workspace at %s does not serve %s: it must be of the type universal, on kcp 0.26 or newer", p.provider.Host, resource.GroupResource())
 		}
 	}
@@ -52,6 +54,22 @@ func (p *publication) checkProvider(ctx context.Context) error {
 	_, inURL := connect.SplitURL(p.config.Host)
 	p.plan.Path = cmp.Or(marks.Annotation(logicalCluster, kcp.PathAnnotation), inURL.String())
 	return err
+}
+
+// providerServes gives WorkspaceTypes time. They come from an APIBinding, which the discovery of a new workspace lags behind.
+func (p *publication) providerServes(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
+	for pauses := catchUp; ; {
+		versions, err := p.provider.Survey.Versions(ctx, resource.GroupResource())
+		if err != nil || len(versions) > 0 || resource != kcp.WorkspaceTypes || pauses.Steps <= 1 {
+			return len(versions) > 0, err
+		}
+		if !schedule.Sleep(ctx, "discovery", pauses.Step()) {
+			return false, ctx.Err()
+		}
+		if p.provider.Survey, err = apis.Look(ctx, p.provider.Client); err != nil {
+			return false, err
+		}
+	}
 }
 
 func (p *publication) checkCluster(ctx context.Context) error {
