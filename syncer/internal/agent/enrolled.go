@@ -125,10 +125,7 @@ func (e *enrolled) watchRecord() (stop func()) {
 	ref, cluster := record.Ref(e.c.renderer.Binding), e.c.cluster
 	records, release := cluster.Watch(informer.Source{
 		Client: cluster.Client.Metadata, Ref: kube.Ref{Resource: ref.Resource, Namespace: ref.Namespace}, LabelSelector: marks.Binding,
-		Trim: func(obj *unstructured.Unstructured) {
-			obj.SetAnnotations(nil)
-			obj.SetManagedFields(nil)
-		},
+		DropManagedFields: true, Trim: func(obj *unstructured.Unstructured) { obj.SetAnnotations(nil) },
 	})
 	keeper := e.c.keeper
 	unsubscribe := records.Subscribe(informer.Handler{Binding: e.c.name, Object: func(event informer.Event) {

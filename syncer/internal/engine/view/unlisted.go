@@ -20,10 +20,9 @@ type Unlisted struct {
 // WatchUnlisted follows a resource until ctx ends. It keeps only what identifies an object, and what marks a mirror.
 func (v *View) WatchUnlisted(ctx context.Context, api apis.API, changed func(*Unlisted, informer.Event)) {
 	u := &Unlisted{API: api, cache: v.watchWorkspace(informer.Source{
-		Ref: kube.Ref{Resource: api.Resource}, MetadataOnly: true, Pack: true,
+		Ref: kube.Ref{Resource: api.Resource}, MetadataOnly: true, Pack: true, DropManagedFields: true,
 		Trim: func(obj *unstructured.Unstructured) {
 			obj.SetGroupVersionKind(api.Resource.GroupVersion().WithKind(api.Kind))
-			obj.SetManagedFields(nil)
 			obj.SetLabels(nil)
 			obj.SetAnnotations(map[string]string{marks.Mirror: marks.Annotation(obj, marks.Mirror)})
 		},

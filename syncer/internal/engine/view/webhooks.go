@@ -14,10 +14,9 @@ import (
 // WatchWebhooks follows a resource of webhook configurations until ctx ends. Of each webhook it keeps the name and the Service.
 func (v *View) WatchWebhooks(ctx context.Context, api apis.API, changed func(*Unlisted, informer.Event)) {
 	u := &Unlisted{API: api, cache: v.watchWorkspace(informer.Source{
-		Ref: kube.Ref{Resource: api.Resource}, Pack: true,
+		Ref: kube.Ref{Resource: api.Resource}, Pack: true, DropManagedFields: true,
 		Trim: func(obj *unstructured.Unstructured) {
 			obj.SetGroupVersionKind(api.Resource.GroupVersion().WithKind(api.Kind))
-			obj.SetManagedFields(nil)
 			obj.SetLabels(nil)
 			obj.SetAnnotations(nil)
 			for _, webhook := range fields.Objects(obj.Object, "webhooks") {
