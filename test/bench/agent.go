@@ -150,7 +150,7 @@ func usageOf(pid int) (usage, error) {
 	status, statusErr := process.NewStatus()
 	const mebibyte = 1 << 20
 	return usage{
-		cpu:    time.Duration(stat.CPUTime() * float64(time.Second)),
+		cpu:    cpuTime(stat),
 		memory: float64(status.VmRSS) / mebibyte, peak: float64(status.VmHWM) / mebibyte, program: float64(status.RssFile) / mebibyte,
 	}, cmp.Or(statErr, statusErr)
 }

@@ -51,8 +51,7 @@ type drained struct {
 	count   int
 	// rate counts from the start of the process, and steadyRate from the first copy.
 	rate, steadyRate, floor float64
-	// serverCPU is what all servers took for the agent's work, and floorServerCPU for the floor's.
-	serverCPU, floorServerCPU time.Duration
+	used, floorUsed         cpuUse
 }
 
 // drain takes the floor, and then starts an agent on a new binding of the workspace,
@@ -63,14 +62,14 @@ func (s *stage) drain(ctx context.Context, k kind, count int) (d drained, err er
 	if err := cmp.Or(err, s.evenStart(ctx)); err != nil {
 		return d, err
 	}
-	floorCPU := countChildrenCPU()
+	floorCPU := countCPU(nil)
 	if d.floor, err = k.in(s.cluster.Endpoint, namespace).fill(ctx, count); err != nil {
 		return d, err
 	}
 	if err := awaitQuiet(ctx); err != nil {
 		return d, err
 	}
-	if d.floorServerCPU, err = floorCPU(); err != nil {
+	if d.floorUsed, err = floorCPU(); err != nil {
 		return d, err
 	}
 	if d.binding, err = s.bind(ctx, s.workspace); err != nil {
@@ -82,7 +81,7 @@ func (s *stage) drain(ctx context.Context, k kind, count int) (d drained, err er
 	if d.writeLog, err = s.startWriteLog(); err != nil {
 		return d, err
 	}
-	allCPU := countChildrenCPU()
+	allCPU := countCPU(nil)
 	if d.agent, err = s.startAgent(ctx); err != nil {
 		return d, err
 	}
@@ -92,7 +91,7 @@ func (s *stage) drain(ctx context.Context, k kind, count int) (d drained, err er
 	}
 	all, allErr := allCPU()
 	own, ownErr := d.agent.usage()
-	d.serverCPU = all - own.cpu
+	d.used = cpuUse{servers: all.servers - own.cpu, clients: all.clients, agent: own.cpu}
 	var made audit.Events
 	if err := poll(ctx, 250*time.Millisecond, func() (bool, error) {
 		events, err := d.read()
@@ -131,7 +130,8 @@ func (s *stage) noteDrained(d drained, goals backlogGoals) {
 	s.figures.compare(fmt.Sprintf("%d objects a second, from the start of the process", d.count), goals.rate, d.rate, d.floor)
 	s.figures.compare("the same, from the first copy", goals.rate, d.steadyRate, d.floor)
 	s.figures.note("agent's CPU for each, ms", goals.cpu, each(milliseconds(d.cpu)))
-	s.figures.compare("the servers' CPU for each, ms", goal{}, each(milliseconds(d.serverCPU)), each(milliseconds(d.floorServerCPU)))
+	s.figures.compare("the servers' CPU for each, ms", goal{}, each(milliseconds(d.used.servers)), each(milliseconds(d.floorUsed.servers)))
+	s.figures.noteShares("for the backlog", d.used)
 	s.figures.note("peak memory, MiB", goals.memory, d.peak)
 	s.figures.note("of that, pages of the program's file", goal{}, d.program)
 	s.figures.note("writes for each in the cluster", goals.clusterWrites, each(float64(len(d.inCluster.Where(forObject)))))

@@ -26,7 +26,7 @@ func measureFar(ctx context.Context, s *stage) error {
 	return s.serveFrom(ctx, way, func(a *agent, mapped string) error {
 		measureAt := func(delay time.Duration) (latencies, rollout, error) {
 			link.Delay(delay)
-			took, err := s.sampleLatencies(ctx, floorNamespace, mapped)
+			took, err := s.sampleLatencies(ctx, a, floorNamespace, mapped)
 			if err != nil {
 				return took, rollout{}, err
 			}
@@ -46,6 +46,7 @@ func measureFar(ctx context.Context, s *stage) error {
 			s.figures.compare("the same, until all pods show as ready too", goal{}, farRollout.podsReady, nearRollout.podsReady)
 			s.figures.compare("what the distance adds to a create's way down, against a round trip, ms", atMost(1), far.down-near.down, milliseconds(distance))
 			s.figures.compare("what it adds to a status's way up, ms", atMost(1), far.up-near.up, milliseconds(distance))
+			s.figures.noteShares("for those single Deployments", far.used)
 		}
 		return nil
 	})

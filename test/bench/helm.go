@@ -25,31 +25,35 @@ func measureHelm(ctx context.Context, s *stage) error {
 	if err := cmp.Or(err, os.CopyFS(s.dir, chart)); err != nil {
 		return err
 	}
-	return s.serve(ctx, func(*agent, string) error {
+	return s.serve(ctx, func(a *agent, _ string) error {
 		for range s.runs {
-			floor, floorErr := s.timeInstalls(ctx, s.cluster.Endpoint, floorNamespace)
-			took, err := s.timeInstalls(ctx, s.workspace, metav1.NamespaceDefault)
+			floor, _, floorErr := s.timeInstalls(ctx, a, s.cluster.Endpoint, floorNamespace)
+			took, used, err := s.timeInstalls(ctx, a, s.workspace, metav1.NamespaceDefault)
 			if err := cmp.Or(floorErr, err); err != nil {
 				return err
 			}
 			s.figures.compare("from Helm's start to its end, ms", atMost(1.2), took, floor)
+			s.figures.noteShares("meanwhile", used)
 		}
 		return nil
 	})
 }
 
-// timeInstalls returns the median, in ms.
-func (s *stage) timeInstalls(ctx context.Context, server *testbed.Endpoint, namespace string) (float64, error) {
+// timeInstalls returns the median, in ms, and the CPU of all.
+func (s *stage) timeInstalls(ctx context.Context, a *agent, server *testbed.Endpoint, namespace string) (took float64, total cpuUse, err error) {
 	var times []float64
 	for range installs {
 		if err := awaitQuiet(ctx); err != nil {
-			return 0, err
+			return 0, total, err
 		}
-		begun := time.Now()
-		if _, err := server.Helm(ctx, "install", s.newName("shop"), filepath.Join(s.dir, "chart"), "--namespace", namespace, "--wait"); err != nil {
-			return 0, err
-		}
+		cpu, begun := countCPU(a), time.Now()
+		_, helmErr := server.Helm(ctx, "install", s.newName("shop"), filepath.Join(s.dir, "chart"), "--namespace", namespace, "--wait")
 		times = append(times, milliseconds(time.Since(begun)))
+		used, err := cpu()
+		if err := cmp.Or(helmErr, err); err != nil {
+			return 0, total, err
+		}
+		total = total.plus(used)
 	}
-	return median(times), nil
+	return median(times), total, nil
 }

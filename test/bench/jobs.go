@@ -25,25 +25,26 @@ func measureJobs(ctx context.Context, s *stage) error {
 			if err != nil {
 				return err
 			}
-			log, logErr := s.startWriteLog()
-			before, err := a.usage()
-			if err := cmp.Or(logErr, err); err != nil {
+			log, err := s.startWriteLog()
+			if err != nil {
 				return err
 			}
+			cpu := countCPU(a)
 			rate, err := s.churn(ctx, count, jobs.in(s.workspace, metav1.NamespaceDefault), mapped)
 			if err != nil {
 				return err
 			}
-			_, logErr = log.read()
-			after, err := a.usage()
-			if err := cmp.Or(logErr, err); err != nil {
+			used, err := cpu()
+			_, logErr := log.read()
+			if err := cmp.Or(err, logErr); err != nil {
 				return err
 			}
 			each := func(events audit.Events) float64 {
 				return float64(len(events.Where(func(e audit.Event) bool { return e.Verb != "list" }))) / float64(count)
 			}
 			s.figures.compare(fmt.Sprintf("%d Jobs made, completed and deleted a second", count), atLeast(0.85), rate, floor)
-			s.figures.note("agent's CPU for each, ms", goal{}, milliseconds(after.cpu-before.cpu)/float64(count))
+			s.figures.note("agent's CPU for each, ms", goal{}, milliseconds(used.agent)/float64(count))
+			s.figures.noteShares("for the Jobs", used)
 			s.figures.note("all of its writes in the cluster, for each", goal{}, each(log.inCluster))
 			s.figures.note("all of its writes in the workspace, for each", goal{}, each(log.inWorkspace))
 		}

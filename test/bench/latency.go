@@ -58,62 +58,74 @@ func (s *stage) timeDeployments(ctx context.Context, g goal) error {
 	if err != nil {
 		return err
 	}
-	return s.serve(ctx, func(_ *agent, mapped string) error {
+	return s.serve(ctx, func(a *agent, mapped string) error {
 		for range s.runs {
-			took, err := s.sampleLatencies(ctx, floorNamespace, mapped)
+			took, err := s.sampleLatencies(ctx, a, floorNamespace, mapped)
 			if err != nil {
 				return err
 			}
 			s.figures.compare("from sending a create to seeing the copy, ms", g, took.down, took.floor)
 			s.figures.compare("from sending a status to seeing it in the workspace, ms", g, took.up, took.floor)
+			s.figures.noteShares("for the synced Deployments", took.used)
 		}
 		return nil
 	})
 }
 
 // latencies are one run's medians, in ms: of a direct create, of a create's way down, and of a status's way up.
-type latencies struct{ floor, down, up float64 }
+type latencies struct {
+	floor, down, up float64
+	// used is for the synced Deployments, with their rollouts.
+	used cpuUse
+}
 
-func (s *stage) sampleLatencies(ctx context.Context, floorNamespace, mapped string) (latencies, error) {
+// sampleLatencies lets each rollout end before it times the next thing.
+func (s *stage) sampleLatencies(ctx context.Context, a *agent, floorNamespace, mapped string) (latencies, error) {
 	k := deployments(1)
 	direct, originals, copies := k.in(s.cluster.Endpoint, floorNamespace), k.in(s.workspace, metav1.NamespaceDefault), k.in(s.cluster.Endpoint, mapped)
 	var floors, downs, ups []float64
+	var total cpuUse
 	for range samples {
-		floor, down, up, err := timeDeployment(ctx, s.newName("web"), direct, originals, copies)
+		name := s.newName("web")
+		floor, err := direct.timeCreate(ctx, name)
+		if err == nil {
+			err = direct.awaitAvailable(ctx, name)
+		}
 		if err != nil {
 			return latencies{}, err
 		}
+		cpu := countCPU(a)
+		down, up, err := timeSynced(ctx, name, originals, copies)
+		used, cpuErr := cpu()
+		if err := cmp.Or(err, cpuErr); err != nil {
+			return latencies{}, err
+		}
 		floors, downs, ups = append(floors, milliseconds(floor)), append(downs, milliseconds(down)), append(ups, milliseconds(up))
+		total = total.plus(used)
 	}
-	return latencies{median(floors), median(downs), median(ups)}, nil
+	return latencies{median(floors), median(downs), median(ups), total}, nil
 }
 
-// timeDeployment lets each rollout end before it times the next thing.
-func timeDeployment(ctx context.Context, name string, direct, originals, copies collection) (floor, down, up time.Duration, err error) {
-	awaitRollout := func(c collection) error {
-		_, err := c.timeUntil(ctx, name, available, func() error { return nil })
-		return err
-	}
-	if floor, err = direct.timeCreate(ctx, name); err == nil {
-		err = awaitRollout(direct)
-	}
-	if err != nil {
-		return 0, 0, 0, err
-	}
+func (c collection) awaitAvailable(ctx context.Context, name string) error {
+	_, err := c.timeUntil(ctx, name, available, func() error { return nil })
+	return err
+}
+
+func timeSynced(ctx context.Context, name string, originals, copies collection) (down, up time.Duration, err error) {
 	if down, err = copies.timeUntil(ctx, name, exists, func() error { return originals.create(ctx, name) }); err == nil {
-		err = awaitRollout(originals)
+		err = originals.awaitAvailable(ctx, name)
 	}
 	if err != nil {
-		return 0, 0, 0, err
+		return 0, 0, err
 	}
 	status, err := withTimedCondition(ctx, copies, name)
 	if err != nil {
-		return 0, 0, 0, err
+		return 0, 0, err
 	}
 	up, err = originals.timeUntil(ctx, name, func(original *unstructured.Unstructured) bool {
 		return fields.Find(original.Object, "type", "Timed", "status", "conditions") != nil
 	}, func() error { return copies.updateStatus(ctx, name, status) })
-	return floor, down, up, err
+	return down, up, err
 }
 
 // withTimedCondition returns a Deployment with one more condition, which is the part

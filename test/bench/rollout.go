@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,8 +29,8 @@ const (
 type rollout struct {
 	// available counts until the server shows all as available, and podsReady until it shows each pod as ready too.
 	available, podsReady float64
-	// The CPU until all are available: of the servers with the stand-in kubelet and the client, and of the agent.
-	serverCPU, agentCPU time.Duration
+	// The CPU until each of those.
+	untilAvailable, untilPodsReady cpuUse
 }
 
 // rollOut applies count Deployments to a new namespace. The agent is nil on the cluster.
@@ -45,10 +44,10 @@ func (s *stage) rollOut(ctx context.Context, server *testbed.Endpoint, count int
 	workloads := deployments(rolloutReplicas).in(server, namespace)
 	awaitAvailable, workloadsErr := workloads.watchFor(ctx, count, allAvailable)
 	awaitPods, podsErr := kind{resource: kube.Pods}.in(server, namespace).watchFor(ctx, count*rolloutReplicas, podReady)
-	serversBefore, agentBefore, err := splitCPU(a)
-	if err := cmp.Or(workloadsErr, podsErr, err); err != nil {
+	if err := cmp.Or(workloadsErr, podsErr); err != nil {
 		return r, err
 	}
+	used := countCPU(a)
 	begun := time.Now()
 	rate := func() float64 { return float64(count) / time.Since(begun).Seconds() }
 	var steps errgroup.Group
@@ -64,17 +63,17 @@ func (s *stage) rollOut(ctx context.Context, server *testbed.Endpoint, count int
 		_, err := workloads.fill(ctx, count)
 		return err
 	})
-	run(func() error {
+	run(func() (err error) {
 		waitErr := awaitAvailable()
 		r.available = rate()
-		servers, agent, err := splitCPU(a)
-		r.serverCPU, r.agentCPU = servers-serversBefore, agent-agentBefore
+		r.untilAvailable, err = used()
 		return cmp.Or(waitErr, err)
 	})
-	run(func() error {
-		err := awaitPods()
+	run(func() (err error) {
+		waitErr := awaitPods()
 		r.podsReady = rate()
-		return err
+		r.untilPodsReady, err = used()
+		return cmp.Or(waitErr, err)
 	})
 	err = steps.Wait()
 	r.podsReady = min(r.podsReady, r.available)
@@ -109,17 +108,6 @@ func (c collection) watchFor(ctx context.Context, count int, wanted func(*unstru
 		}
 		return nil
 	}, err
-}
-
-// splitCPU returns what the agent, which may be nil, has taken so far, and what this program and all its other processes have.
-func splitCPU(a *agent) (servers, agent time.Duration, err error) {
-	children, childrenErr := childrenCPU()
-	own, ownErr := usageOf(os.Getpid())
-	var used usage
-	if a != nil {
-		used, err = a.usage()
-	}
-	return time.Duration(children*float64(time.Second)) + own.cpu - used.cpu, used.cpu, cmp.Or(childrenErr, ownErr, err)
 }
 
 // awaitLastWrite waits until the agent has written nothing for an object for a while. It relays Events
@@ -197,9 +185,10 @@ func (s *stage) compareRollouts(ctx context.Context, a *agent, count int) error 
 	each := func(total float64) float64 { return total / float64(count) }
 	s.figures.compare(fmt.Sprintf("%d Deployments a second, until all show as available", count), atLeast(0.6), synced.available, floor.available)
 	s.figures.compare("the same, until all pods show as ready too", atLeast(0.4), synced.podsReady, floor.podsReady)
-	s.figures.compare("until all are available: the servers' CPU for each, ms", goal{}, each(milliseconds(synced.serverCPU)), each(milliseconds(floor.serverCPU)))
-	s.figures.note("until then: the servers' share of all CPU, %", goal{}, 100*synced.serverCPU.Seconds()/(synced.serverCPU+synced.agentCPU).Seconds())
-	s.figures.note("until then: the agent's CPU for each, ms", goal{}, each(milliseconds(synced.agentCPU)))
+	s.figures.compare("until all are available: the servers' CPU for each, ms", goal{}, each(milliseconds(synced.untilAvailable.servers)), each(milliseconds(floor.untilAvailable.servers)))
+	s.figures.note("until then: the agent's CPU for each, ms", goal{}, each(milliseconds(synced.untilAvailable.agent)))
+	s.figures.noteShares("until all are available", synced.untilAvailable)
+	s.figures.noteShares("until all pods are ready", synced.untilPodsReady)
 	s.figures.note("the agent's CPU for each, mirrors and Events included, ms", atMost(10), each(milliseconds(after.cpu-before.cpu)))
 	s.figures.note("writes for each in the cluster", goal{}, each(float64(len(log.inCluster.Where(forObject)))))
 	s.figures.note("writes for each in the workspace", goal{}, each(float64(len(log.inWorkspace.Where(forObject)))))
@@ -241,7 +230,7 @@ func (s *stage) compareSizes(ctx context.Context, a *agent, count int) error {
 	}
 	s.figures.compare(fmt.Sprintf("%d Deployments a second, against a tenth of them", 10*count), atLeast(0.8), large.available, small.available)
 	s.figures.compare("the same, until all pods show as ready too", goal{}, large.podsReady, small.podsReady)
-	s.figures.note("the servers' share of all CPU, %", goal{}, 100*large.serverCPU.Seconds()/(large.serverCPU+large.agentCPU).Seconds())
+	s.figures.noteShares("until all are available", large.untilAvailable)
 	s.figures.note("peak memory, MiB", goal{}, used.peak)
 	return nil
 }
