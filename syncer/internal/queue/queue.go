@@ -32,6 +32,8 @@ type Result struct {
 	Retry bool
 	// After asks for a fixed delay. With Retry, the shorter one counts.
 	After time.Duration
+	// Live has the key go ahead of the backlog once its delay is over.
+	Live bool
 }
 
 // Or returns the result that asks for the key as soon as either does.
@@ -39,7 +41,7 @@ func (r Result) Or(other Result) Result {
 	if other.After > 0 && (r.After <= 0 || other.After < r.After) {
 		r.After = other.After
 	}
-	r.Retry = r.Retry || other.Retry
+	r.Retry, r.Live = r.Retry || other.Retry, r.Live || other.Live
 	return r
 }
 
@@ -173,6 +175,9 @@ func (q *Queue[K]) Depth() int {
 	return q.waiting
 }
 
+// Behind reports whether more keys wait than the workers can take at once.
+func (q *Queue[K]) Behind() bool { return q.Depth() > q.limit }
+
 // Age returns, for a key that is being worked on, how long ago it was added.
 // Failed attempts count.
 func (q *Queue[K]) Age(key K) time.Duration {
@@ -293,9 +298,13 @@ func (q *Queue[K]) finish(scheduler *schedule.Scheduler, key K, from lane, resul
 		e.waiting = max(e.waiting, e.retry)
 		q.lanes[e.waiting] = append(q.lanes[e.waiting], key)
 	case delay > 0:
+		to := backlog
+		if result.Live {
+			to = live
+		}
 		e.timer = time.AfterFunc(delay, func() {
 			yield(scheduler, "timer", key)
-			q.AddBacklog(key)
+			q.add(key, to)
 		})
 	default:
 		q.entries.Delete(key)

@@ -64,7 +64,11 @@ func (r *EventRelay) EventChanged(change informer.Event) {
 	} else {
 		r.about.Set(key, strings.Clone(fields.String(event.Object, "involvedObject", "uid")))
 	}
-	r.Enqueue(key, change.New == nil || fields.String(event.Object, "type") != corev1.EventTypeWarning)
+	r.Enqueue(key, change.New == nil || !isWarning(event))
+}
+
+func isWarning(event *unstructured.Unstructured) bool {
+	return fields.String(event.Object, "type") == corev1.EventTypeWarning
 }
 
 func (r *EventRelay) queueAbout(reader *view.Reader, source *unstructured.Unstructured) {
@@ -74,7 +78,7 @@ func (r *EventRelay) queueAbout(reader *view.Reader, source *unstructured.Unstru
 	}
 	for _, key := range r.about.Members(string(source.GetUID())) {
 		if event := cache.Get(key.ClusterNamespace, key.Name); event != nil {
-			r.Enqueue(key, fields.String(event.Object, "type") != corev1.EventTypeWarning)
+			r.Enqueue(key, !isWarning(event))
 		}
 	}
 }
@@ -97,7 +101,9 @@ func (r *EventRelay) step(ctx context.Context, p *reconcile.Pass, key report.Key
 		r.sent.Set(key, sentEvent{})
 		return reconcile.Gone, nil
 	}
-	if fields.String(cached.Object, "type") != corev1.EventTypeWarning && p.Defer(p.RolloutsAndMirrors) {
+	if isWarning(cached) {
+		p.SetUrgent()
+	} else if p.Defer(p.RolloutsAndMirrors) {
 		return reconcile.Pending, nil
 	}
 	event, err := kube.As[corev1.Event](cached)

@@ -23,6 +23,7 @@ type Pass struct {
 	// Subject is the workspace's object that gets a Warning if the pass fails, or nil.
 	Subject *unstructured.Unstructured
 
+	subscriber          *view.Subscriber
 	next                queue.Result
 	wrote, cachesBehind bool
 	echo                *echo
@@ -35,6 +36,12 @@ func (p *Pass) After(delay time.Duration) { p.next = p.next.Or(queue.Result{Afte
 
 // Retry runs the key again after a delay that grows with each Retry in a row.
 func (p *Pass) Retry() { p.next.Retry = true }
+
+// SetUrgent has the key's next pass go ahead of the backlog, whether a subscription or a delay brings that about.
+func (p *Pass) SetUrgent() {
+	p.next.Live = true
+	p.subscriber.SetUrgent()
+}
 
 // LogKey returns the key as attributes for the log.
 func (p *Pass) LogKey() []any { return logKey(p.Key) }

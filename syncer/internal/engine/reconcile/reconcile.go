@@ -117,10 +117,10 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 	if last.subscriber != nil {
 		last.subscriber.Cancel()
 	}
-	p := &Pass{Env: r.env, Key: r.config.ReportKey(key), echo: last.echo}
 	subscriber := view.NewSubscriber(func(urgent bool) { r.Enqueue(key, !urgent && !r.config.Urgent) })
+	p := &Pass{Env: r.env, Key: r.config.ReportKey(key), subscriber: subscriber, echo: last.echo}
 	begun := time.Now()
-	result, err := r.pass(ctx, p, key, subscriber)
+	result, err := r.pass(ctx, p, key)
 	if r.config.Timed && !p.cachesBehind && result != Gone && view.AsUnknown(err) == nil {
 		r.env.Metrics.Took(time.Since(begun))
 		if p.echo != nil {
@@ -155,7 +155,7 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 }
 
 // pass turns a panic over one key into that key's problem.
-func (r *Runner[K]) pass(ctx context.Context, p *Pass, key K, subscriber *view.Subscriber) (result Result, err error) {
+func (r *Runner[K]) pass(ctx context.Context, p *Pass, key K) (result Result, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.Log.Error("panicked", append(p.LogKey(), "cause", cause, "stack", string(debug.Stack()))...)
@@ -167,7 +167,7 @@ func (r *Runner[K]) pass(ctx context.Context, p *Pass, key K, subscriber *view.S
 		routed = p.Key
 		routed.Mirror = false
 	}
-	if p.Reader, err = r.env.view.Begin(routed, subscriber); err != nil {
+	if p.Reader, err = r.env.view.Begin(routed, p.subscriber); err != nil {
 		return Pending, err
 	}
 	return r.config.Reconcile(ctx, p, key)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/wsync-dev/wsync/syncer/internal/small"
 )
@@ -66,7 +67,7 @@ func (f *Feed) take(taken []numbered, t topic) []numbered {
 func (f *Feed) wake(woken []numbered) {
 	slices.SortFunc(woken, func(a, b numbered) int { return cmp.Compare(a.number, b.number) })
 	for _, s := range woken {
-		s.wake(f.Urgent)
+		s.wakeFor(f)
 	}
 }
 
@@ -90,7 +91,8 @@ func (f *Feed) remove(t topic, s *Subscriber) {
 
 // Subscriber is the subscriptions of one pass. They outlast it, until Cancel.
 type Subscriber struct {
-	wake func(urgent bool)
+	wake   func(urgent bool)
+	urgent atomic.Bool
 
 	mu            sync.Mutex // guards all below
 	subscriptions []subscription
@@ -105,6 +107,11 @@ type subscription struct {
 // NewSubscriber makes a subscriber. wake must not block.
 func NewSubscriber(wake func(urgent bool)) *Subscriber { return &Subscriber{wake: wake} }
 
+// SetUrgent has every feed wake the subscriber as an urgent one does.
+func (s *Subscriber) SetUrgent() { s.urgent.Store(true) }
+
+func (s *Subscriber) wakeFor(f *Feed) { s.wake(f.Urgent || s.urgent.Load()) }
+
 // subscribe reports whether the subscription is new.
 func (s *Subscriber) subscribe(f *Feed, t topic) bool {
 	var added, closed bool
@@ -117,7 +124,7 @@ func (s *Subscriber) subscribe(f *Feed, t topic) bool {
 	}
 	s.mu.Unlock()
 	if closed {
-		s.wake(f.Urgent)
+		s.wakeFor(f)
 	}
 	return added
 }
