@@ -26,6 +26,8 @@ import (
 type users struct {
 	mu    sync.Mutex
 	byKey map[key]map[user]struct{}
+	// found has the user that a key's last pass took for the tenant's. While that one stays, the others do not matter.
+	found map[key]user
 }
 
 type user struct {
@@ -35,23 +37,42 @@ type user struct {
 	labelled bool
 }
 
-// move takes a user from one key to another. A key without a name stands for none.
-func (u *users) move(from key, was user, to key, is user) {
+// move takes a user from one key to another, and returns the keys that need a pass. A key without a name stands for none.
+func (u *users) move(from key, was user, to key, is user) []key {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if delete(u.byKey[from], was); len(u.byKey[from]) == 0 {
 		delete(u.byKey, from)
 	}
-	if to.name == "" {
-		return
+	if u.found[from] == was {
+		delete(u.found, from)
 	}
+	if to.name != "" {
+		u.add(to, is)
+	}
+	return slices.DeleteFunc([]key{from, to}, func(k key) bool {
+		_, found := u.found[k]
+		return found || k.name == ""
+	})
+}
+
+func (u *users) add(k key, added user) {
 	if u.byKey == nil {
-		u.byKey = map[key]map[user]struct{}{}
+		u.byKey, u.found = map[key]map[user]struct{}{}, map[key]user{}
 	}
-	if u.byKey[to] == nil {
-		u.byKey[to] = map[user]struct{}{}
+	if u.byKey[k] == nil {
+		u.byKey[k] = map[user]struct{}{}
 	}
-	u.byKey[to][is] = struct{}{}
+	u.byKey[k][added] = struct{}{}
+}
+
+// noteFound ends a search, unless the user has gone meanwhile.
+func (u *users) noteFound(k key, found user) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if _, stays := u.byKey[k][found]; stays {
+		u.found[k] = found
+	}
 }
 
 func (u *users) has(k key) bool {
@@ -60,9 +81,11 @@ func (u *users) has(k key) bool {
 	return u.byKey[k] != nil
 }
 
-func (u *users) of(k key) []user {
+// search returns a key's users. Until one is found, each change among them needs a pass.
+func (u *users) search(k key) []user {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	delete(u.found, k)
 	return slices.SortedFunc(maps.Keys(u.byKey[k]), func(a, b user) int { return cmp.Compare(a.uid, b.uid) })
 }
 
@@ -89,9 +112,8 @@ func (r *Reconciler) UserChanged(resource schema.GroupResource, event informer.E
 		if from == to && was == is {
 			continue
 		}
-		r.users.move(from, was, to, is)
-		for _, k := range []key{from, to} {
-			if k.name != "" && r.Started(terms) {
+		for _, k := range r.users.move(from, was, to, is) {
+			if r.Started(terms) {
 				r.Enqueue(k, event.Backlog)
 			}
 		}
@@ -120,7 +142,7 @@ func (r *Reconciler) findUser(ctx context.Context, p *reconcile.Pass, kind *offe
 	if err != nil {
 		return false, nil, err
 	}
-	for _, candidate := range r.users.of(k) {
+	for _, candidate := range r.users.search(k) {
 		if kind.Claim != nil && fields.String(source.Object, kind.Claim...) != string(candidate.uid) {
 			continue
 		}
@@ -129,6 +151,7 @@ func (r *Reconciler) findUser(ctx context.Context, p *reconcile.Pass, kind *offe
 		case err != nil:
 			return false, nil, err
 		case obj != nil && kind.Claim == nil:
+			r.users.noteFound(k, candidate)
 			return true, nil, nil
 		case obj != nil:
 			claim, err := inWorkspace(p.Reader, res, userKey, obj)
