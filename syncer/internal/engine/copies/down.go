@@ -97,7 +97,7 @@ func (o *object) apply(ctx context.Context, body *unstructured.Unstructured, sca
 			return false, err
 		}
 	}
-	stored, err := o.pass.Cluster.ApplyOver(ctx, o.Resource.Cluster.Resource, body, o.Copy, marks.FieldManager)
+	stored, err := o.pass.Cluster.WithoutManagedFields().ApplyOver(ctx, o.Resource.Cluster.Resource, body, o.Copy, marks.FieldManager)
 	if err != nil {
 		return false, o.answerRefusal(ctx, body, err)
 	}

@@ -198,7 +198,7 @@ func (m *object) replace(ctx context.Context, desired *unstructured.Unstructured
 	for _, key := range []string{"labels", "annotations", "ownerReferences"} {
 		values["/metadata/"+key] = fields.Get(desired.Object, "metadata", key)
 	}
-	return m.pass.Workspace.ReplaceEach(ctx, m.resource.Workspace.Resource, m.mirror, values)
+	return m.pass.Workspace.WithoutManagedFields().ReplaceEach(ctx, m.resource.Workspace.Resource, m.mirror, values)
 }
 
 func (m *object) showStatus(ctx context.Context) error {
