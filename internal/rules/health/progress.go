@@ -1,6 +1,9 @@
 package health
 
 import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
@@ -13,7 +16,15 @@ import (
 
 // StatusCanWait compares a workload with an earlier state. Only a step on the way can wait: not readiness, nor its loss, nor a failure.
 func StatusCanWait(kind kinds.Kind, earlier, now *unstructured.Unstructured) bool {
-	return kind.RolledOut != nil && !kube.GoneOrTerminating(now) && readyPods(now) >= readyPods(earlier) && rollingOut(now) && rollingOut(earlier)
+	return kind.RolledOut != nil && !kube.GoneOrTerminating(now) && readyPods(now) >= readyPods(earlier) &&
+		rollingOut(now) && rollingOut(earlier) && !slices.ContainsFunc(awaitedConditions, func(name string) bool { return holds(now, name) != holds(earlier, name) })
+}
+
+// awaitedConditions are news even on the way: enough pods serve, or the cluster refuses to make them.
+var awaitedConditions = []string{string(appsv1.DeploymentAvailable), string(appsv1.DeploymentReplicaFailure)}
+
+func holds(obj *unstructured.Unstructured, condition string) bool {
+	return fields.String(fields.Find(obj.Object, "type", condition, "status", "conditions"), "status") == "True"
 }
 
 // MirrorCanWait compares a mirror's source with an earlier state, or nil. Only pods and workloads can wait, as others,
@@ -23,8 +34,8 @@ func MirrorCanWait(kind kinds.Kind, earlier, now *unstructured.Unstructured) boo
 	if kind.Pod == nil || kube.GoneOrTerminating(now) {
 		return false
 	}
-	if earlier == nil && kind.Revision != nil {
-		return false // without its mirror, `kubectl rollout undo` would go back one too far
+	if earlier == nil && now.GetKind() != "Pod" {
+		return false // a pod is shown only after its owner, and `kubectl rollout undo` would go back one revision too far
 	}
 	finished := kind.Run != nil && kind.Run.Finished(kube.StatusOf(now))
 	gated := kind.Gates != nil && len(kind.Gates(now.Object)) > 0
@@ -42,7 +53,7 @@ func readyPods(obj *unstructured.Unstructured) (count int64) {
 	if obj == nil {
 		return 0
 	}
-	if fields.String(fields.Find(obj.Object, "type", "Ready", "status", "conditions"), "status") == "True" {
+	if holds(obj, "Ready") {
 		return 1
 	}
 	for _, key := range []string{"readyReplicas", "numberReady", "ready"} {

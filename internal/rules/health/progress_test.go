@@ -18,6 +18,8 @@ func TestWhatCanWaitForABurst(t *testing.T) {
 		half     = starting + ", readyReplicas: 1, availableReplicas: 1"
 		ready    = starting + ", readyReplicas: 2, availableReplicas: 2, conditions: [{type: Available, status: 'True'}]"
 		stalled  = starting + ", conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]"
+		serving  = half + ", conditions: [{type: Available, status: 'True'}]"
+		refused  = starting + ", conditions: [{type: ReplicaFailure, status: 'True'}]"
 
 		readyPod = "{kind: Pod, status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}}"
 	)
@@ -33,6 +35,8 @@ func TestWhatCanWaitForABurst(t *testing.T) {
 		{"the loss of readiness", "deployments.apps", StatusCanWait, deployment(ready), deployment(half), false},
 		{"the loss of a pod on the way", "deployments.apps", StatusCanWait, deployment(half), deployment(starting), false},
 		{"a failure", "deployments.apps", StatusCanWait, deployment(starting), deployment(stalled), false},
+		{"enough pods to be available", "deployments.apps", StatusCanWait, deployment(starting), deployment(serving), false},
+		{"pods that the cluster refuses", "deployments.apps", StatusCanWait, deployment(starting), deployment(refused), false},
 		{"a run's start", "jobs.batch", StatusCanWait, "{kind: Job}", "{kind: Job, status: {active: 1}}", false},
 
 		{"a new pod", "pods", MirrorCanWait, "", "{kind: Pod}", true},
@@ -42,6 +46,7 @@ func TestWhatCanWaitForABurst(t *testing.T) {
 		{"a terminating pod", "pods", MirrorCanWait, "", "{kind: Pod, metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}}", false},
 		{"a pod with a readiness gate", "pods", MirrorCanWait, "", "{kind: Pod, spec: {readinessGates: [{conditionType: example.com/routed}]}}", false},
 		{"a new revision", "replicasets.apps", MirrorCanWait, "", "{kind: ReplicaSet}", false},
+		{"a CronJob's new Job", "jobs.batch", MirrorCanWait, "", "{kind: Job}", false},
 		{"a revision's status", "replicasets.apps", MirrorCanWait, "{kind: ReplicaSet}", "{kind: ReplicaSet, status: {readyReplicas: 1}}", true},
 		{"an EndpointSlice", "endpointslices.discovery.k8s.io", MirrorCanWait, "", "{kind: EndpointSlice}", false},
 	} {

@@ -16,8 +16,9 @@ import (
 // noteRollout takes a change of a copy, or a tenant's change of an original.
 func (r *resource) noteRollout(event informer.Event) {
 	if r.Kind.Pod != nil && !event.Backlog {
-		r.engine.env.Rollouts.NoteChange()
-		r.engine.env.RolloutsAndMirrors.NoteChange()
+		behind := r.copies.Behind()
+		r.engine.env.Rollouts.NoteChange(behind)
+		r.engine.env.RolloutsAndMirrors.NoteChange(behind)
 	}
 }
 
@@ -26,7 +27,7 @@ func (r *resource) noteInWorkspace(event informer.Event) {
 	switch {
 	case r.Kind.Pod == nil || event.Backlog:
 	case marks.IsMirror(event.Object()):
-		r.engine.env.RolloutsAndMirrors.NoteChange()
+		r.engine.env.RolloutsAndMirrors.NoteChange(r.mirrors.Behind())
 	case !sameSpec(event):
 		r.noteRollout(event)
 	}

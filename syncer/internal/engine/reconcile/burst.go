@@ -14,8 +14,13 @@ const (
 	changeInterval = 50 * time.Millisecond
 	burstThreshold = 40 * changeInterval
 	burstTail      = 750 * time.Millisecond
-	// longestDeferral is how long one burst may defer work. After that, all work goes on side by side.
-	longestDeferral = 30 * time.Second
+)
+
+// A burst defers work for usualDeferral from its start, or from when workloads last waited for a worker, and never for
+// more than longestDeferral. After that, all work goes on side by side, so a tenant that is always busy sees its pods.
+const (
+	usualDeferral   = 30 * time.Second
+	longestDeferral = 5 * time.Minute
 )
 
 // Burst defers lesser work while changes that users wait for come fast. The servers then have more
@@ -28,6 +33,8 @@ type Burst struct {
 	// caughtUpAt is when the changes so far would be over, had they come one in each changeInterval.
 	caughtUpAt time.Time
 	begunAt    time.Time
+	// endsBy is when the deferral ends even if the changes go on.
+	endsBy     time.Time
 	deferred   []report.Key
 	isDeferred map[report.Key]bool
 }
@@ -37,21 +44,24 @@ func NewBurst(scheduler *schedule.Scheduler, resume func(report.Key)) *Burst {
 	return &Burst{scheduler: scheduler, resume: resume}
 }
 
-// NoteChange counts one change that users wait for.
-func (b *Burst) NoteChange() {
+// NoteChange counts one change that users wait for. behind says that many such wait for a worker.
+func (b *Burst) NoteChange(behind bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
 	ahead := max(0, b.caughtUpAt.Sub(now))
-	if ahead <= burstThreshold && len(b.deferred) == 0 {
-		b.begunAt = now
+	switch {
+	case ahead <= burstThreshold && len(b.deferred) == 0:
+		b.begunAt, b.endsBy = now, now.Add(usualDeferral)
+	case behind && now.Before(b.endsBy):
+		b.endsBy = now.Add(min(usualDeferral, longestDeferral-now.Sub(b.begunAt)))
 	}
 	b.caughtUpAt = now.Add(min(ahead+changeInterval, burstThreshold+burstTail))
 }
 
 // left returns how long the deferral lasts if no more changes come. It is not positive if there is none.
 func (b *Burst) left() time.Duration {
-	return min(time.Until(b.caughtUpAt.Add(-burstThreshold)), time.Until(b.begunAt.Add(longestDeferral)))
+	return min(time.Until(b.caughtUpAt.Add(-burstThreshold)), time.Until(b.endsBy))
 }
 
 // UnderWay reports whether work is being deferred.

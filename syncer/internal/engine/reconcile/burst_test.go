@@ -14,26 +14,30 @@ func TestBurstDefersWorkForABoundedTime(t *testing.T) {
 		name string
 		// Changes come at that interval, for that long. A key asks after the first hundred.
 		interval, lasting time.Duration
+		// behind is for how long they wait for a worker.
+		behind time.Duration
 		// resumedAt is zero if the key need not wait.
 		resumedAt time.Duration
 	}{
-		{"slow changes", changeInterval, time.Minute, 0},
-		{"a short burst", 5 * time.Millisecond, 2 * time.Second, 2*time.Second + burstTail},
-		{"a burst without end", 5 * time.Millisecond, time.Minute, longestDeferral + 225*time.Millisecond},
+		{"slow changes", changeInterval, time.Minute, time.Minute, 0},
+		{"a short burst", 5 * time.Millisecond, 2 * time.Second, 2 * time.Second, 2*time.Second + burstTail},
+		{"a burst without end", 5 * time.Millisecond, time.Minute, 0, usualDeferral + 225*time.Millisecond},
+		{"one that the workers catch up with", 5 * time.Millisecond, 2 * time.Minute, time.Minute, time.Minute + usualDeferral},
+		{"one that they never catch up with", 5 * time.Millisecond, 6 * time.Minute, time.Hour, longestDeferral + 225*time.Millisecond},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				begun, key, resumed := time.Now(), report.Key{Name: "web"}, make(chan time.Duration, 10)
 				b := NewBurst(nil, func(report.Key) { resumed <- time.Since(begun) })
 				for count := 1; time.Since(begun) < c.lasting; count++ {
-					if b.NoteChange(); count == 100 || count == 101 {
+					if b.NoteChange(time.Since(begun) < c.behind); count == 100 || count == 101 {
 						if got := b.add(key); got != (c.resumedAt > 0) || b.IsDeferred(key) != got {
 							t.Fatalf("deferred: %v", got)
 						}
 					}
 					time.Sleep(c.interval)
 				}
-				if c.lasting > longestDeferral && b.add(key) {
+				if c.lasting > usualDeferral && b.add(key) {
 					t.Error("the key is deferred again")
 				}
 				time.Sleep(time.Second)
@@ -56,12 +60,12 @@ func TestBurstResumesInOrderAndDoesNotBeginAgainAtOnce(t *testing.T) {
 		var b *Burst
 		resumed := make(chan string, 10)
 		b = NewBurst(nil, func(key report.Key) {
-			if b.NoteChange(); !b.add(key) {
+			if b.NoteChange(false); !b.add(key) {
 				resumed <- key.Name
 			}
 		})
 		for range 100 {
-			b.NoteChange()
+			b.NoteChange(false)
 		}
 		want := []string{"c", "a", "b"}
 		for _, name := range want {
