@@ -86,5 +86,6 @@ func TestWarningsStayAheadOfOtherEvents(t *testing.T) {
 		expectAhead(mirror, "failing 1") // it has waited for its pod's mirror
 		s.notice("Warning", "failing", 2, pod)
 		expectAhead(mirror, "failing 2") // and now for its pause
+		s.workspace.until("all other Events are relayed", func() bool { return len(s.Tenant.Audit.Where(relaysEvent)) > others })
 	})
 }

@@ -32,7 +32,7 @@ type Result struct {
 	Retry bool
 	// After asks for a fixed delay. With Retry, the shorter one counts.
 	After time.Duration
-	// Live has the key go ahead of the backlog once its delay is over.
+	// Live has the key go ahead of the backlog once After is over. It does not count with Retry, or keys that keep failing would starve the backlog.
 	Live bool
 }
 
@@ -299,7 +299,7 @@ func (q *Queue[K]) finish(scheduler *schedule.Scheduler, key K, from lane, resul
 		q.lanes[e.waiting] = append(q.lanes[e.waiting], key)
 	case delay > 0:
 		to := backlog
-		if result.Live {
+		if result.Live && !result.Retry {
 			to = live
 		}
 		e.timer = time.AfterFunc(delay, func() {

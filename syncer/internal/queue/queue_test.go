@@ -162,24 +162,66 @@ func TestRunWaitsForWorkUnderWayAndBeginsNoMore(t *testing.T) {
 func TestLiveKeyStaysAheadThroughItsFirstFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ages []time.Duration
-		var q *Queue[int]
-		q = New(1, func(_ context.Context, key int) Result {
-			if key >= 0 {
-				time.Sleep(100 * time.Millisecond)
-				return Result{}
-			}
-			ages = append(ages, q.Age(key))
+		runBesideBacklog(t, func(q *Queue[int]) Result {
+			ages = append(ages, q.Age(liveKey))
 			return Result{Retry: true}
 		})
-		for key := range 600 { // a minute's work
-			q.AddBacklog(key)
-		}
-		q.Add(-1)
-		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-		defer cancel()
-		q.Run(ctx)
 		if last := ages[len(ages)-1]; len(ages) != 1+liveRetries || last < 2*time.Second || last > 4*time.Second {
 			t.Errorf("tried at the ages %v", ages)
 		}
 	})
+}
+
+func TestWhoGoesAheadOfTheBacklogAfterADelay(t *testing.T) {
+	for name, tt := range map[string]struct {
+		result Result
+		tries  int
+	}{
+		"a plain delay":                 {Result{After: 7 * time.Second}, 1},
+		"a live one":                    {Result{After: 7 * time.Second, Live: true}, 5},
+		"a live key that keeps failing": {Result{Retry: true, Live: true}, 1 + liveRetries},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tries := 0
+				runBesideBacklog(t, func(*Queue[int]) Result {
+					tries++
+					return tt.result
+				})
+				if tries != tt.tries {
+					t.Errorf("%d tries, want %d", tries, tt.tries)
+				}
+			})
+		})
+	}
+}
+
+// runBesideBacklog works on one live key for half a minute, while a minute's backlog waits.
+func runBesideBacklog(t *testing.T, work func(*Queue[int]) Result) {
+	var q *Queue[int]
+	q = New(1, func(_ context.Context, key int) Result {
+		if key == liveKey {
+			return work(q)
+		}
+		time.Sleep(100 * time.Millisecond)
+		return Result{}
+	})
+	for key := range 600 {
+		q.AddBacklog(key)
+	}
+	q.Add(liveKey)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	q.Run(ctx)
+}
+
+const liveKey = -1
+
+func TestBehindOnceMoreKeysWaitThanThereAreWorkers(t *testing.T) {
+	q := New(2, func(context.Context, int) Result { return Result{} })
+	for key, want := range []bool{false, false, true} {
+		if q.Add(key); q.Behind() != want {
+			t.Errorf("with %d keys, Behind is %v", key+1, !want)
+		}
+	}
 }
