@@ -17,6 +17,7 @@ import (
 
 	"github.com/wsync-dev/wsync/internal/kube"
 	"github.com/wsync-dev/wsync/internal/kube/fields"
+	"github.com/wsync-dev/wsync/internal/rules/health"
 	"github.com/wsync-dev/wsync/internal/stored/marks"
 )
 
@@ -130,7 +131,7 @@ func podFailure(pod *unstructured.Unstructured) string {
 		case waiting == "CrashLoopBackOff" && last != nil:
 			// Its message names the pod, and says less.
 			return fmt.Sprintf("%s: container %s last ended with %s", waiting, name, describeExit(last))
-		case waiting != "" && waiting != "ContainerCreating" && waiting != "PodInitializing":
+		case health.CannotStart(container):
 			return because(waiting, because("container "+name, fields.String(container, "state", "waiting", "message")))
 		}
 	}

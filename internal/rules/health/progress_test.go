@@ -23,6 +23,9 @@ func TestWhatCanWaitForABurst(t *testing.T) {
 
 		readyPod = "{kind: Pod, status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}}"
 	)
+	waiting := func(containers, reason string) string {
+		return "{kind: Pod, status: {" + containers + ": [{state: {waiting: {reason: " + reason + "}}}]}}"
+	}
 	for _, c := range []struct {
 		name, resource string
 		canWait        func(kinds.Kind, *unstructured.Unstructured, *unstructured.Unstructured) bool
@@ -45,6 +48,10 @@ func TestWhatCanWaitForABurst(t *testing.T) {
 		{"a pod that has ended", "pods", MirrorCanWait, "", "{kind: Pod, status: {phase: Failed}}", false},
 		{"a terminating pod", "pods", MirrorCanWait, "", "{kind: Pod, metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}}", false},
 		{"a pod with a readiness gate", "pods", MirrorCanWait, "", "{kind: Pod, spec: {readinessGates: [{conditionType: example.com/routed}]}}", false},
+		{"a pod that no node takes", "pods", MirrorCanWait, "", "{kind: Pod, status: {conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}}", false},
+		{"a container on its way", "pods", MirrorCanWait, "", waiting("containerStatuses", "ContainerCreating"), true},
+		{"an image that cannot be pulled", "pods", MirrorCanWait, "{kind: Pod}", waiting("containerStatuses", "ErrImagePull"), false},
+		{"an init container that crashes", "pods", MirrorCanWait, "", waiting("initContainerStatuses", "CrashLoopBackOff"), false},
 		{"a new revision", "replicasets.apps", MirrorCanWait, "", "{kind: ReplicaSet}", false},
 		{"a CronJob's new Job", "jobs.batch", MirrorCanWait, "", "{kind: Job}", false},
 		{"a revision's status", "replicasets.apps", MirrorCanWait, "{kind: ReplicaSet}", "{kind: ReplicaSet, status: {readyReplicas: 1}}", true},

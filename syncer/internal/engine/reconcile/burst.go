@@ -44,7 +44,7 @@ func NewBurst(scheduler *schedule.Scheduler, resume func(report.Key)) *Burst {
 	return &Burst{scheduler: scheduler, resume: resume}
 }
 
-// NoteChange counts one change that users wait for. behind says that many such wait for a worker.
+// NoteChange counts one change that users wait for. behind is set if more keys wait than there are workers.
 func (b *Burst) NoteChange(behind bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
