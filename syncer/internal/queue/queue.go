@@ -49,14 +49,18 @@ type lane int
 
 const (
 	none lane = iota
+	// slow has the keys that [Queue.MayBeSlow] has refused.
+	slow
 	backlog
 	live
 )
 
 type entry struct {
-	waiting  lane
-	running  bool
-	failures int
+	waiting lane
+	running bool
+	// mayBeSlow is set while it counts among the slowWorkers.
+	mayBeSlow bool
+	failures  int
 	// backoff is nil unless the last try failed.
 	backoff *wait.Backoff
 	timer   *time.Timer
@@ -75,14 +79,15 @@ type Queue[K comparable] struct {
 	// traffic is what the requests of the work are counted by.
 	traffic traffic.Queue
 
-	mu      sync.Mutex      // guards all below
-	ctx     context.Context // nil unless running
-	entries small.Map[K, *entry]
-	lanes   [live + 1][]K // may hold keys that have since moved or been served
-	waiting int
-	workers int
-	pauses  int
-	done    sync.WaitGroup
+	mu          sync.Mutex      // guards all below
+	ctx         context.Context // nil unless running
+	entries     small.Map[K, *entry]
+	lanes       [live + 1][]K // may hold keys that have since moved or been served
+	waiting     int
+	workers     int
+	slowWorkers int
+	pauses      int
+	done        sync.WaitGroup
 }
 
 // New makes a queue that works on up to limit keys at once.
@@ -105,6 +110,24 @@ func (q *Queue[K]) Promote(key K) {
 	if e := q.entries.Get(key); e != nil && e.waiting == backlog && !e.running {
 		q.addLocked(key, live)
 	}
+}
+
+// MayBeSlow reports whether the work on a key may take a slow step now. Only half of the workers do so at once,
+// so that the others stay free. If not, the work should end: the key is worked on again in its turn, whatever the result.
+func (q *Queue[K]) MayBeSlow(key K) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e := q.entries.Get(key)
+	switch {
+	case e.mayBeSlow:
+	case q.open(slow):
+		e.mayBeSlow = true
+		q.slowWorkers++
+	case e.waiting == none:
+		e.waiting = slow
+		q.waiting++
+	}
+	return e.mayBeSlow
 }
 
 func (q *Queue[K]) add(key K, to lane) {
@@ -153,7 +176,9 @@ func (q *Queue[K]) PauseBacklog() (resume func()) {
 	}
 }
 
-func (q *Queue[K]) open(l lane) bool { return l == live || l == backlog && q.pauses == 0 }
+func (q *Queue[K]) open(l lane) bool {
+	return l == live || l == backlog && q.pauses == 0 || l == slow && 2*q.slowWorkers < q.limit
+}
 
 func (q *Queue[K]) hireForAll() {
 	for range min(q.waiting, q.limit) {
@@ -230,6 +255,7 @@ func (q *Queue[K]) wait(ctx context.Context) {
 func (q *Queue[K]) serve(ctx context.Context) {
 	var contexts [live + 1]context.Context
 	contexts[live], contexts[backlog] = q.traffic.Contexts(ctx)
+	contexts[slow] = contexts[backlog]
 	scheduler := schedule.From(ctx)
 	for {
 		scheduler.Yield("take", "queue")
@@ -259,6 +285,10 @@ func (q *Queue[K]) take(ctx context.Context) (key K, from lane) {
 			if e := q.entries.Get(key); e != nil && e.waiting == from && !e.running {
 				e.waiting, e.running = none, true
 				q.waiting--
+				if from == slow {
+					e.mayBeSlow = true
+					q.slowWorkers++
+				}
 				return key, from
 			}
 		}
@@ -276,6 +306,14 @@ func (q *Queue[K]) finish(scheduler *schedule.Scheduler, key K, from lane, resul
 	if e.timer != nil {
 		e.timer.Stop()
 		e.timer = nil
+	}
+	if e.mayBeSlow {
+		e.mayBeSlow = false
+		q.slowWorkers--
+	}
+	if e.waiting == slow { // the work was put off, so it has neither failed nor succeeded
+		q.lanes[slow] = append(q.lanes[slow], key)
+		return
 	}
 	delay := result.After
 	if result.Retry {

@@ -225,3 +225,63 @@ func TestBehindOnceMoreKeysWaitThanThereAreWorkers(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowStepsLeaveHalfOfTheWorkersFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var begun []string
+		step := make(chan struct{})
+		var q *Queue[string]
+		q = New(2, func(_ context.Context, key string) Result {
+			if key == "quick" {
+				begun = append(begun, key)
+			} else if q.MayBeSlow(key) {
+				begun = append(begun, key)
+				<-step
+			}
+			return Result{}
+		})
+		expect := func(depth int, want ...string) {
+			t.Helper()
+			if synctest.Wait(); !slices.Equal(begun, want) || q.Depth() != depth {
+				t.Fatalf("got %v, depth %d; want %v, %d", begun, q.Depth(), want, depth)
+			}
+		}
+		go q.Run(t.Context())
+		for _, key := range []string{"a", "b", "c", "b", "quick"} {
+			q.Add(key)
+			synctest.Wait()
+		}
+		expect(2, "a", "quick")
+		step <- struct{}{}
+		expect(1, "a", "quick", "b")
+		close(step)
+		if expect(0, "a", "quick", "b", "c"); !q.Idle() {
+			t.Error("it is not idle")
+		}
+	})
+}
+
+func TestWaitForASlowStepKeepsTheBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries atomic.Int32
+		var q *Queue[int]
+		q = New(2, func(_ context.Context, key int) Result {
+			if !q.MayBeSlow(key) {
+				return Result{}
+			}
+			tries.Add(1)
+			time.Sleep(time.Second)
+			return Result{Retry: true}
+		})
+		const keys, duration = 5, time.Hour
+		for key := range keys {
+			q.Add(key)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), duration)
+		defer cancel()
+		q.Run(ctx)
+		if got, atLongestDelay := int(tries.Load()), keys*int(duration/lastRetry); got < atLongestDelay/2 || got > 2*atLongestDelay {
+			t.Errorf("%d tries, want about %d", got, atLongestDelay)
+		}
+	})
+}

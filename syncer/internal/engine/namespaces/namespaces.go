@@ -29,7 +29,8 @@ import (
 )
 
 const (
-	workers = 4
+	// Half of the workers may be busy with inventories.
+	workers = 8
 	// countMaxAge lets the namespaces that are over the limit share one count.
 	countMaxAge = time.Second
 )
@@ -83,16 +84,17 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	p.Subject = original
 	role, _ := p.RoleIn(key.Namespace) // while that is unknown, a namespace is neither made nor moved
 	leftOver, err := isLeftOver(ctx, p, mapped, original)
+	result := reconcile.Done
 	switch {
 	case err != nil, kube.Terminating(mapped):
 	case leftOver:
-		err = remove(ctx, p, mapped, decide.NotEmpty)
+		result, err = r.remove(ctx, p, mapped, decide.NotEmpty)
 		if original != nil && role.Serves() {
 			err = cmp.Or(err, reconcile.Waiting("an earlier namespace of this name, "+key.ClusterNamespace+" in the cluster, to go; its copies may be held or terminating"))
 			r.causes.Set(key, err)
 		}
 	case mapped != nil && role.Role == placement.Elsewhere:
-		err = remove(ctx, p, mapped, decide.Moved)
+		result, err = r.remove(ctx, p, mapped, decide.Moved)
 	case !kube.GoneOrTerminating(original) && role.Serves():
 		err = r.provide(ctx, p, original, mapped)
 		r.causes.Set(key, err)
@@ -104,7 +106,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	default:
 		r.causes.Set(key, nil)
 	}
-	return reconcile.Done, err
+	return result, err
 }
 
 func (r *Reconciler) provide(ctx context.Context, p *reconcile.Pass, original, mapped *unstructured.Unstructured) error {

@@ -1,6 +1,8 @@
 package namespaces_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -46,6 +48,41 @@ func TestNamespaceIsProvidedAndGoesAfterItsCopies(t *testing.T) {
 		rig.Cluster.Apply(apiserver.ConfigMaps, rig.Mapped(), "a", `metadata: {finalizers: null}`)
 		if rig.Cluster.Delete(apiserver.ConfigMaps, rig.Mapped(), "a"); !terminating() {
 			t.Errorf("it outlasts its last copy: %+v", rig.Env.Ledger.Summary())
+		}
+	})
+}
+
+func TestNewNamespaceDoesNotWaitForRemovals(t *testing.T) {
+	enginetest.Run(t, []string{apiserver.ConfigMaps}, func(rig *enginetest.Rig) {
+		rig.Start(apiserver.ConfigMaps)
+		r := namespaces.New(rig.Env, connect.PodAccess{})
+		rig.Go(r.Run)
+		assign := func(name, target string) {
+			rig.Workspace.Apply(apiserver.Namespaces, "", name, `metadata: {annotations: {wsync.dev/target: `+target+`}}`)
+			r.Add(view.NamespaceKey(name, rig.Env.Mapper.Namespace(name)))
+			synctest.Wait()
+		}
+		mapped := func(name string) bool {
+			return !kube.GoneOrTerminating(rig.Cluster.Get(apiserver.Namespaces, "", rig.Env.Mapper.Namespace(name)))
+		}
+		var leaving []string
+		for i := range 30 {
+			leaving = append(leaving, fmt.Sprint("old-", i))
+			assign(leaving[i], enginetest.Binding)
+		}
+
+		rig.Workspace.Apply(apiserver.Targets, "", "west", `spec: {}`)
+		releaseInventories := rig.Cluster.Withhold(apiserver.Jobs)
+		for _, name := range leaving {
+			if assign(name, "west"); !mapped(name) {
+				t.Fatalf("%s went without an inventory", name)
+			}
+		}
+		if assign("new", enginetest.Binding); !mapped("new") {
+			t.Error("the new namespace waits for the inventories")
+		}
+		if releaseInventories(); slices.ContainsFunc(leaving, mapped) {
+			t.Errorf("some have not gone: %+v", rig.Env.Ledger.Summary())
 		}
 	})
 }

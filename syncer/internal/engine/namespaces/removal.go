@@ -71,7 +71,7 @@ func anyCached(p *reconcile.Pass, fits func(*view.Resource, *unstructured.Unstru
 
 // remove deletes a mapped namespace whose original is gone or has moved, or holds it for
 // that reason. Its copies go first, each by its own rules.
-func remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) error {
+func (r *Reconciler) remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) (reconcile.Result, error) {
 	var unsettled error
 	if reason != decide.Moved && marks.Label(mapped, marks.Held) == "" {
 		// Ask now: by the time that the copies have gone, the workspace may have forgotten the deletion.
@@ -82,18 +82,27 @@ func remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstruc
 	case hasCopies && marks.Label(mapped, marks.Held) != "":
 		// It was held while these copies could not be listed. `wsync release` goes
 		// by the label, so the reports must too.
-		return p.Hold(ctx, kube.Namespaces, mapped, reason, "")
+		return reconcile.Done, p.Hold(ctx, kube.Namespaces, mapped, reason, "")
 	case hasCopies, err != nil:
-		return err
+		return reconcile.Done, err
 	case unsettled != nil:
-		return unsettled
+		return reconcile.Done, unsettled
 	}
 	var keep string
 	if marks.Annotation(mapped, marks.Release) != marks.ReleaseDelete {
+		// The inventory lists every resource, which takes seconds on a busy server. No new namespace should wait for that.
+		if !r.MayBeSlow(p.Key) {
+			return reconcile.Pending, nil
+		}
 		if keep, err = reasonToKeep(ctx, p, mapped, reason); err != nil {
-			return err
+			return reconcile.Done, err
 		}
 	}
+	return reconcile.Done, deleteOrHold(ctx, p, mapped, reason, keep)
+}
+
+// deleteOrHold holds a namespace if keep says what would be lost with it.
+func deleteOrHold(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason, keep string) error {
 	if confirmed, err := confirm(ctx, p, mapped, reason); !confirmed {
 		return err
 	}
