@@ -45,22 +45,33 @@ func (r Result) Or(other Result) Result {
 	return r
 }
 
+// lane is where a key waits. The highest is served first. The slow ones have the keys that [Queue.TryBeginSlow] has put off.
 type lane int
 
 const (
 	none lane = iota
-	// slow has the keys that [Queue.MayBeSlow] has refused.
-	slow
+	slowBacklog
 	backlog
+	slowLive
 	live
 )
+
+func (l lane) isLive() bool { return l >= slowLive }
+func (l lane) isSlow() bool { return l == slowBacklog || l == slowLive }
+
+func (l lane) slow() lane {
+	if l.isLive() {
+		return slowLive
+	}
+	return slowBacklog
+}
 
 type entry struct {
 	waiting lane
 	running bool
-	// mayBeSlow is set while it counts among the slowWorkers.
-	mayBeSlow bool
-	failures  int
+	// While it is running, slow is set if it counts among the slowWorkers, and putOff if there was no room for that.
+	slow, putOff bool
+	failures     int
 	// backoff is nil unless the last try failed.
 	backoff *wait.Backoff
 	timer   *time.Timer
@@ -112,22 +123,25 @@ func (q *Queue[K]) Promote(key K) {
 	}
 }
 
-// MayBeSlow reports whether the work on a key may take a slow step now. Only half of the workers do so at once,
-// so that the others stay free. If not, the work should end: the key is worked on again in its turn, whatever the result.
-func (q *Queue[K]) MayBeSlow(key K) bool {
+// TryBeginSlow asks for a slow step of the work on a key, which alone may call it. At most half of the workers
+// take such steps at once, so that the others stay free. If it reports false, the work should end: the key is then
+// worked on again in its turn, whatever the result.
+func (q *Queue[K]) TryBeginSlow(key K) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	e := q.entries.Get(key)
-	switch {
-	case e.mayBeSlow:
-	case q.open(slow):
-		e.mayBeSlow = true
-		q.slowWorkers++
-	case e.waiting == none:
-		e.waiting = slow
-		q.waiting++
+	if !e.slow && q.roomForSlow() {
+		q.beginSlow(e)
 	}
-	return e.mayBeSlow
+	e.putOff = !e.slow
+	return e.slow
+}
+
+func (q *Queue[K]) roomForSlow() bool { return 2*q.slowWorkers < q.limit }
+
+func (q *Queue[K]) beginSlow(e *entry) {
+	e.slow = true
+	q.slowWorkers++
 }
 
 func (q *Queue[K]) add(key K, to lane) {
@@ -177,7 +191,7 @@ func (q *Queue[K]) PauseBacklog() (resume func()) {
 }
 
 func (q *Queue[K]) open(l lane) bool {
-	return l == live || l == backlog && q.pauses == 0 || l == slow && 2*q.slowWorkers < q.limit
+	return (l.isLive() || q.pauses == 0) && (!l.isSlow() || q.roomForSlow())
 }
 
 func (q *Queue[K]) hireForAll() {
@@ -255,7 +269,7 @@ func (q *Queue[K]) wait(ctx context.Context) {
 func (q *Queue[K]) serve(ctx context.Context) {
 	var contexts [live + 1]context.Context
 	contexts[live], contexts[backlog] = q.traffic.Contexts(ctx)
-	contexts[slow] = contexts[backlog]
+	contexts[slowLive], contexts[slowBacklog] = contexts[live], contexts[backlog]
 	scheduler := schedule.From(ctx)
 	for {
 		scheduler.Yield("take", "queue")
@@ -279,15 +293,17 @@ func yield[K comparable](scheduler *schedule.Scheduler, action string, key K) {
 func (q *Queue[K]) take(ctx context.Context) (key K, from lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for from = live; q.open(from) && ctx.Err() == nil; from-- {
+	for from = live; from > none && ctx.Err() == nil; from-- {
+		if !q.open(from) {
+			continue
+		}
 		for len(q.lanes[from]) > 0 {
 			key, q.lanes[from] = q.lanes[from][0], q.lanes[from][1:]
 			if e := q.entries.Get(key); e != nil && e.waiting == from && !e.running {
 				e.waiting, e.running = none, true
 				q.waiting--
-				if from == slow {
-					e.mayBeSlow = true
-					q.slowWorkers++
+				if from.isSlow() {
+					q.beginSlow(e)
 				}
 				return key, from
 			}
@@ -307,12 +323,17 @@ func (q *Queue[K]) finish(scheduler *schedule.Scheduler, key K, from lane, resul
 		e.timer.Stop()
 		e.timer = nil
 	}
-	if e.mayBeSlow {
-		e.mayBeSlow = false
+	if e.slow {
+		e.slow = false
 		q.slowWorkers--
 	}
-	if e.waiting == slow { // the work was put off, so it has neither failed nor succeeded
-		q.lanes[slow] = append(q.lanes[slow], key)
+	if e.putOff { // it has neither failed nor succeeded, so its backoff stays
+		e.putOff, e.nextAt = false, time.Time{}
+		if e.waiting == none {
+			q.waiting++
+		}
+		e.waiting = max(e.waiting, from.slow())
+		q.lanes[e.waiting] = append(q.lanes[e.waiting], key)
 		return
 	}
 	delay := result.After

@@ -234,7 +234,7 @@ func TestSlowStepsLeaveHalfOfTheWorkersFree(t *testing.T) {
 		q = New(2, func(_ context.Context, key string) Result {
 			if key == "quick" {
 				begun = append(begun, key)
-			} else if q.MayBeSlow(key) {
+			} else if q.TryBeginSlow(key) {
 				begun = append(begun, key)
 				<-step
 			}
@@ -247,15 +247,20 @@ func TestSlowStepsLeaveHalfOfTheWorkersFree(t *testing.T) {
 			}
 		}
 		go q.Run(t.Context())
-		for _, key := range []string{"a", "b", "c", "b", "quick"} {
+		q.Add("a")
+		synctest.Wait()
+		q.AddBacklog("old")
+		synctest.Wait()
+		for _, key := range []string{"b", "c", "b", "quick"} {
 			q.Add(key)
 			synctest.Wait()
 		}
-		expect(2, "a", "quick")
+		q.AddBacklog("c")
+		expect(3, "a", "quick")
 		step <- struct{}{}
-		expect(1, "a", "quick", "b")
+		expect(2, "a", "quick", "b")
 		close(step)
-		if expect(0, "a", "quick", "b", "c"); !q.Idle() {
+		if expect(0, "a", "quick", "b", "c", "old"); !q.Idle() {
 			t.Error("it is not idle")
 		}
 	})
@@ -266,7 +271,7 @@ func TestWaitForASlowStepKeepsTheBackoff(t *testing.T) {
 		var tries atomic.Int32
 		var q *Queue[int]
 		q = New(2, func(_ context.Context, key int) Result {
-			if !q.MayBeSlow(key) {
+			if !q.TryBeginSlow(key) {
 				return Result{}
 			}
 			tries.Add(1)

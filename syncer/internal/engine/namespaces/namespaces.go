@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	// Half of the workers may be busy with inventories.
+	// At most half of the workers take inventories at once.
 	workers = 8
 	// countMaxAge lets the namespaces that are over the limit share one count.
 	countMaxAge = time.Second
@@ -89,7 +89,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key repor
 	case err != nil, kube.Terminating(mapped):
 	case leftOver:
 		result, err = r.remove(ctx, p, mapped, decide.NotEmpty)
-		if original != nil && role.Serves() {
+		if result != reconcile.Pending && original != nil && role.Serves() {
 			err = cmp.Or(err, reconcile.Waiting("an earlier namespace of this name, "+key.ClusterNamespace+" in the cluster, to go; its copies may be held or terminating"))
 			r.causes.Set(key, err)
 		}

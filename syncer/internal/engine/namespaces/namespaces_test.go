@@ -52,37 +52,76 @@ func TestNamespaceIsProvidedAndGoesAfterItsCopies(t *testing.T) {
 	})
 }
 
+// crowd is a reconciler with more mapped namespaces than workers.
+type crowd struct {
+	*enginetest.Rig
+	reconciler *namespaces.Reconciler
+	names      []string
+}
+
+func newCrowd(rig *enginetest.Rig) crowd {
+	rig.Start(apiserver.ConfigMaps)
+	c := crowd{Rig: rig, reconciler: namespaces.New(rig.Env, connect.PodAccess{})}
+	rig.Go(c.reconciler.Run)
+	for i := range 30 {
+		c.names = append(c.names, fmt.Sprint("old-", i))
+		c.assign(c.names[i], enginetest.Binding)
+	}
+	return c
+}
+
+func (c crowd) assign(name, target string) {
+	c.Workspace.Apply(apiserver.Namespaces, "", name, `metadata: {annotations: {wsync.dev/target: `+target+`}}`)
+	c.pass(name)
+}
+
+func (c crowd) pass(name string) {
+	c.reconciler.Add(view.NamespaceKey(name, c.Env.Mapper.Namespace(name)))
+	synctest.Wait()
+}
+
+func (c crowd) isMapped(name string) bool {
+	return !kube.GoneOrTerminating(c.Cluster.Get(apiserver.Namespaces, "", c.Env.Mapper.Namespace(name)))
+}
+
 func TestNewNamespaceDoesNotWaitForRemovals(t *testing.T) {
 	enginetest.Run(t, []string{apiserver.ConfigMaps}, func(rig *enginetest.Rig) {
-		rig.Start(apiserver.ConfigMaps)
-		r := namespaces.New(rig.Env, connect.PodAccess{})
-		rig.Go(r.Run)
-		assign := func(name, target string) {
-			rig.Workspace.Apply(apiserver.Namespaces, "", name, `metadata: {annotations: {wsync.dev/target: `+target+`}}`)
-			r.Add(view.NamespaceKey(name, rig.Env.Mapper.Namespace(name)))
-			synctest.Wait()
-		}
-		mapped := func(name string) bool {
-			return !kube.GoneOrTerminating(rig.Cluster.Get(apiserver.Namespaces, "", rig.Env.Mapper.Namespace(name)))
-		}
-		var leaving []string
-		for i := range 30 {
-			leaving = append(leaving, fmt.Sprint("old-", i))
-			assign(leaving[i], enginetest.Binding)
-		}
-
+		c := newCrowd(rig)
 		rig.Workspace.Apply(apiserver.Targets, "", "west", `spec: {}`)
 		releaseInventories := rig.Cluster.Withhold(apiserver.Jobs)
-		for _, name := range leaving {
-			if assign(name, "west"); !mapped(name) {
+		for _, name := range c.names {
+			if c.assign(name, "west"); !c.isMapped(name) {
 				t.Fatalf("%s went without an inventory", name)
 			}
 		}
-		if assign("new", enginetest.Binding); !mapped("new") {
+		if c.assign("new", enginetest.Binding); !c.isMapped("new") {
 			t.Error("the new namespace waits for the inventories")
 		}
-		if releaseInventories(); slices.ContainsFunc(leaving, mapped) {
+		if releaseInventories(); slices.ContainsFunc(c.names, c.isMapped) {
 			t.Errorf("some have not gone: %+v", rig.Env.Ledger.Summary())
 		}
+	})
+}
+
+func TestHeldNamespaceStaysReportedWhileItsInventoryWaits(t *testing.T) {
+	enginetest.Run(t, []string{apiserver.ConfigMaps}, func(rig *enginetest.Rig) {
+		c := newCrowd(rig)
+		checkAll := func() {
+			t.Helper()
+			for _, name := range c.names {
+				c.pass(name)
+			}
+			if counts := rig.Env.Ledger.Summary().Counts; int(counts.Held) != len(c.names) {
+				t.Fatalf("got %+v, want %d held", counts, len(c.names))
+			}
+		}
+		for _, name := range c.names {
+			mapped := rig.Env.Mapper.Namespace(name)
+			rig.Cluster.Apply(apiserver.ConfigMaps, mapped, "foreign", `{}`)
+			rig.Cluster.Apply(apiserver.Namespaces, "", mapped, `metadata: {labels: {wsync.dev/held: NotEmpty}, annotations: {wsync.dev/original-uid: earlier}}`)
+		}
+		checkAll()
+		defer rig.Cluster.Withhold(apiserver.Jobs)()
+		checkAll()
 	})
 }

@@ -70,7 +70,7 @@ func anyCached(p *reconcile.Pass, fits func(*view.Resource, *unstructured.Unstru
 }
 
 // remove deletes a mapped namespace whose original is gone or has moved, or holds it for
-// that reason. Its copies go first, each by its own rules.
+// that reason. Its copies go first, each by its own rules. It is Pending while it waits for its turn to take the inventory.
 func (r *Reconciler) remove(ctx context.Context, p *reconcile.Pass, mapped *unstructured.Unstructured, reason decide.Reason) (reconcile.Result, error) {
 	var unsettled error
 	if reason != decide.Moved && marks.Label(mapped, marks.Held) == "" {
@@ -91,7 +91,7 @@ func (r *Reconciler) remove(ctx context.Context, p *reconcile.Pass, mapped *unst
 	var keep string
 	if marks.Annotation(mapped, marks.Release) != marks.ReleaseDelete {
 		// The inventory lists every resource, which takes seconds on a busy server. No new namespace should wait for that.
-		if !r.MayBeSlow(p.Key) {
+		if !r.TryBeginSlow(p.Key) {
 			return reconcile.Pending, nil
 		}
 		if keep, err = reasonToKeep(ctx, p, mapped, reason); err != nil {
