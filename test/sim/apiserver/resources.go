@@ -32,6 +32,7 @@ const (
 	ReplicaSets     = "replicasets"
 	StatefulSets    = "statefulsets"
 	Jobs            = "jobs"
+	CronJobs        = "cronjobs"
 	Autoscalers     = "horizontalpodautoscalers"
 	Leases          = "leases"
 	Bindings        = "workspacebindings"
@@ -61,6 +62,7 @@ var Resources = []*Resource{
 	{GroupVersionResource: at("apps/v1", ReplicaSets), Kind: "ReplicaSet", Namespaced: true, HasStatus: true, HasScale: true, HasGeneration: true},
 	{GroupVersionResource: at("apps/v1", StatefulSets), Kind: "StatefulSet", Namespaced: true, HasStatus: true, HasScale: true, HasGeneration: true},
 	{GroupVersionResource: at("batch/v1", Jobs), Kind: "Job", Namespaced: true, HasStatus: true, HasGeneration: true},
+	{GroupVersionResource: at("batch/v1", CronJobs), Kind: "CronJob", Namespaced: true, HasStatus: true, HasGeneration: true},
 	{GroupVersionResource: at("autoscaling/v2", Autoscalers), Kind: "HorizontalPodAutoscaler", Namespaced: true, HasStatus: true},
 	{GroupVersionResource: at("coordination.k8s.io/v1", Leases), Kind: "Lease", Namespaced: true},
 	{GroupVersionResource: at("apiextensions.k8s.io/v1", CRDs), Kind: "CustomResourceDefinition"},

@@ -89,7 +89,9 @@ type memo struct {
 	// refusedFill is the version of an original whose spec the workspace would not change, and fillRetry when to try again, if ever.
 	refusedFill string
 	fillRetry   time.Time
-	repairs     repairs
+	// mirrorsDue is when a schedule's status stops waiting for its runs' mirrors, or zero if it does not wait.
+	mirrorsDue time.Time
+	repairs    repairs
 }
 
 // stopwatch tells for how long a value has been the same.

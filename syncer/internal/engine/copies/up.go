@@ -25,6 +25,9 @@ func (o *object) carryUp(ctx context.Context, specCurrent bool) error {
 	}
 	return o.showInOriginal(ctx, func() fields.Map {
 		status := o.pendingStatus(specCurrent)
+		if o.awaitsMirrors(status) {
+			return nil
+		}
 		if status != nil && specCurrent && o.pass.Rollouts.UnderWay() && health.StatusCanWait(o.Resource.Kind, o.Original, o.Copy) && o.pass.Defer(o.pass.Rollouts) {
 			return nil
 		}
