@@ -66,7 +66,7 @@ func (ev evidence) tokenUsers(namespace string, at time.Time) []history.Ref {
 func (ev evidence) revokedInUse(e audit.Event) bool {
 	var namespace string
 	var inPlace, terminating bool
-	for _, write := range ev.Cluster.Where(audit.Event.Succeeded, before(e.Received)) {
+	for _, write := range ev.Cluster.Where(before(e.Received), ev.tookEffect) {
 		switch ref, _ := ev.RefInCluster(write); {
 		case write.Resource == history.Namespaces && ref.Name == e.Namespace && deletion(write):
 			inPlace, terminating = false, true
@@ -78,6 +78,11 @@ func (ev evidence) revokedInUse(e audit.Event) bool {
 	return inPlace || slices.ContainsFunc(ev.tokenUsers(namespace, e.Received), func(user history.Ref) bool {
 		return !terminating || user.Resource == history.Pods
 	})
+}
+
+// tookEffect takes a write in the cluster. A deletion that lost its response counts, unless the object was deleted again.
+func (ev evidence) tookEffect(e audit.Event) bool {
+	return e.Succeeded() || deletion(e) && possible(e) && len(ev.copyDeletions.Where(audit.Event.Succeeded, about(subject(e)))) == 0
 }
 
 // tokensInStep returns the bound Secrets of a state that outlast their tokens, and the tokens that are revoked.
