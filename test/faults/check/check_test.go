@@ -45,6 +45,8 @@ func TestConverges(t *testing.T) {
 		{"stale status", "status is", func(s story) { set(s.Final.Workspace[web], int64(0), "status", "replicas") }},
 		{"stale collision count", "status is", func(s story) { set(s.Final.Cluster[web], int64(1), "status", "collisionCount") }},
 		{"collision count of an earlier copy", "", func(s story) { set(s.Final.Workspace[web], int64(1), "status", "collisionCount") }},
+		{"successes repeated", "", func(s story) { succeeded(s, 1, 1) }},
+		{"successes repeated wrongly", "status is", func(s story) { succeeded(s, 1, 0) }},
 		{"stale generation", "observed its generation", func(s story) { s.Final.Workspace[web].SetGeneration(3) }},
 		{"copy of an earlier original", "not of the present", func(s story) { s.Final.Workspace[web].SetUID("new") }},
 		{"stuck copy", "stuck terminating", func(s story) { set(s.Final.Cluster[web], "2020-01-01T00:00:00Z", "metadata", "deletionTimestamp") }},
@@ -314,4 +316,11 @@ func TestNeverBlocksATenant(t *testing.T) {
 		}},
 		{"deletion that hangs", "still there", func(s story) { s.deleteOriginal(50, person, history.Deployments, "web") }},
 	})
+}
+
+// succeeded gives both sides a count of successes, and the original the repetition that kcp's schema has.
+func succeeded(s story, count, repeated int64) {
+	set(s.Final.Cluster[web], count, "status", "succeeded")
+	set(s.Final.Workspace[web], count, "status", "succeeded")
+	set(s.Final.Workspace[web], repeated, "status", "successful")
 }

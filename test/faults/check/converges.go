@@ -187,12 +187,15 @@ func matches(original, duplicate *unstructured.Unstructured) error {
 }
 
 // carried returns the status that an original should have. Servers never let a collision count fall, so
-// that of an earlier copy stays.
+// that of an earlier copy stays. On kcp, a Job repeats its count of successes for field selectors.
 func carried(original, duplicate *unstructured.Unstructured) any {
 	status, _ := duplicate.DeepCopy().Object["status"].(map[string]any)
 	earlier, _ := field(original.Object, "status", "collisionCount").(int64)
 	if present, _ := status["collisionCount"].(int64); status != nil && earlier > present {
 		status["collisionCount"] = earlier
+	}
+	if status != nil && field(original.Object, "status", "successful") != nil {
+		status["successful"], _ = status["succeeded"].(int64)
 	}
 	return status
 }
