@@ -46,6 +46,7 @@ func TestConverges(t *testing.T) {
 		{"stale collision count", "status is", func(s story) { set(s.Final.Cluster[web], int64(1), "status", "collisionCount") }},
 		{"collision count of an earlier copy", "", func(s story) { set(s.Final.Workspace[web], int64(1), "status", "collisionCount") }},
 		{"successes repeated", "", func(s story) { succeeded(s, 1, 1) }},
+		{"no success yet", "", func(s story) { set(s.Final.Workspace[web], int64(0), "status", "successful") }},
 		{"successes repeated wrongly", "status is", func(s story) { succeeded(s, 1, 0) }},
 		{"stale generation", "observed its generation", func(s story) { s.Final.Workspace[web].SetGeneration(3) }},
 		{"copy of an earlier original", "not of the present", func(s story) { s.Final.Workspace[web].SetUID("new") }},

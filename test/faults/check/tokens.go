@@ -80,9 +80,16 @@ func (ev evidence) revokedInUse(e audit.Event) bool {
 	})
 }
 
-// tookEffect takes a write in the cluster. A deletion that lost its response counts, unless the object was deleted again.
+// tookEffect takes a write in the cluster. A deletion that lost its response counts, unless a later
+// write has found the object. That says nothing of a namespace, which stays while it is emptied.
 func (ev evidence) tookEffect(e audit.Event) bool {
-	return e.Succeeded() || deletion(e) && possible(e) && len(ev.copyDeletions.Where(audit.Event.Succeeded, about(subject(e)))) == 0
+	if e.Succeeded() || !possible(e) || !deletion(e) || namedUID(e) == "" {
+		return e.Succeeded()
+	}
+	later := ev.inCluster[nameOf(e)].Where(func(next audit.Event) bool {
+		return next.Received.After(e.Received) && (next.Succeeded() || !deletion(next))
+	})
+	return e.Resource == history.Namespaces || len(later) == 0 || later[0].Created() || !later[0].Succeeded()
 }
 
 // tokensInStep returns the bound Secrets of a state that outlast their tokens, and the tokens that are revoked.

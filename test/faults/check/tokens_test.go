@@ -44,21 +44,24 @@ func TestTokensOutlastTheirUsers(t *testing.T) {
 }
 
 func TestATokenIsRevokedOnlyOnceItsSecretIsGone(t *testing.T) {
-	// The agent's removal of the token gets the code, and its revocation follows at second 52.
-	removal := func(code int, repeated bool) func(story) {
+	// The agent's removal of the token gets the code. Its revocation follows, and then the later write, if there is one.
+	removal := func(code int, options, later string) func(story) {
 		return func(s story) {
 			s.up(45, agent, "create secrets wsync-token-b", "b", boundMark)
 			s.down(45, agent, "create secrets wsync-token-a", "a", "{}")
-			s.down(50, agent, "delete secrets wsync-token-a", "a", naming("a")).Code = code
+			s.down(50, agent, "delete secrets wsync-token-a", "a", options).Code = code
 			s.up(52, agent, "delete secrets wsync-token-b", "b", naming("b"))
-			if repeated {
-				s.down(54, agent, "delete secrets wsync-token-a", "a", naming("a"))
+			if later != "" {
+				s.down(54, agent, later+" secrets wsync-token-a", "a", naming("a"))
 			}
 		}
 	}
 	table(t, UnknownIsNotDeleted, []row{
-		{"refused", "a token was revoked", removal(403, false)},
-		{"the response was lost", "", removal(504, false)},
-		{"the request was lost", "a token was revoked", removal(504, true)},
+		{"refused", "a token was revoked", removal(403, naming("a"), "")},
+		{"never read", "a token was revoked", removal(504, "{}", "")},
+		{"the response was lost", "", removal(504, naming("a"), "")},
+		{"the response was lost, and the Secret is made again", "", removal(504, naming("a"), "create")},
+		{"the request was lost, and repeated", "a token was revoked", removal(504, naming("a"), "delete")},
+		{"the request was lost, and the Secret is renewed", "a token was revoked", removal(504, naming("a"), "patch")},
 	})
 }
