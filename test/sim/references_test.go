@@ -182,3 +182,35 @@ func TestAWorkloadsChecksTakeOneRoundTrip(t *testing.T) {
 		s.cluster.await(app)
 	})
 }
+
+func TestManyWorkloadsShareTheirChecks(t *testing.T) {
+	runScript(t, func(s script) {
+		const count = 20
+		s.cluster.await(s.applySet("first", nil))
+		s.Settle()
+		readsNamespace := func(r apiserver.Request) bool { return isList(r) && r.Resource == apiserver.Namespaces }
+		reads := 0
+		s.inject(history.Workspace, network.Error, func(r apiserver.Request) bool {
+			if readsNamespace(r) {
+				reads++
+			}
+			return false
+		})
+		stall := s.inject(history.Workspace, network.Late, readsNamespace)
+		var all []apiserver.Key
+		for i := range count {
+			name := fmt.Sprint("app", i)
+			all = append(all, inMain(history.Deployments, name))
+			s.Apply(all[i], world.Deployment(name, 0, name))
+		}
+		s.Advance(5 * time.Second)
+		s.cluster.absent(all[0])
+		stall.end()
+		for _, key := range all {
+			s.cluster.await(key)
+		}
+		if reads >= count/2 {
+			s.workspace.fail("%d workloads took %d reads of their namespace", count, reads)
+		}
+	})
+}

@@ -85,6 +85,9 @@ func (q *Queue) Contexts(ctx context.Context) (live, backlog context.Context) {
 	return context.WithValue(ctx, callerKey{}, caller{binding, q, false}), context.WithValue(ctx, callerKey{}, caller{binding, q, true})
 }
 
+// IsBacklog reports whether the context's requests give way to those of live work.
+func IsBacklog(ctx context.Context) bool { return callerOf(ctx).backlog }
+
 // Unqueued is for requests on which all of a binding's queues depend, so that one
 // queue's pause does not hold them up.
 func Unqueued(ctx context.Context) context.Context { return ForBinding(ctx, callerOf(ctx).binding) }

@@ -17,6 +17,7 @@ import (
 
 // workers is how many objects of one resource of one binding are in flight. A server
 // takes a backlog in larger batches the more there are, and client-go keeps 25 idle connections.
+// Far more would wait for the gates' slots, and that counts against their requests' timeout.
 const workers = 24
 
 // Namespaces provides the mapped namespaces.

@@ -29,6 +29,8 @@ type Pass struct {
 	echo                *echo
 	// probing has the purposes of the lacking rights that this key tries for all.
 	probing []string
+	// reads is nil for a pass that has no runner.
+	reads *sharedReads
 }
 
 // After runs the key again within a delay, if that is positive.

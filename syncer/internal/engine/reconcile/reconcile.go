@@ -61,7 +61,8 @@ type Runner[K comparable] struct {
 	config Config[K]
 
 	// kept has only the keys that have subscriptions, or a write on its way to the caches.
-	kept Memory[K, kept]
+	kept  Memory[K, kept]
+	reads sharedReads
 }
 
 // kept is what lasts from one pass of a key to the next.
@@ -118,7 +119,7 @@ func (r *Runner[K]) work(ctx context.Context, key K) queue.Result {
 		last.subscriber.Cancel()
 	}
 	subscriber := view.NewSubscriber(func(urgent bool) { r.Enqueue(key, !urgent && !r.config.Urgent) })
-	p := &Pass{Env: r.env, Key: r.config.ReportKey(key), subscriber: subscriber, echo: last.echo}
+	p := &Pass{Env: r.env, Key: r.config.ReportKey(key), subscriber: subscriber, echo: last.echo, reads: &r.reads}
 	begun := time.Now()
 	result, err := r.pass(ctx, p, key)
 	if r.config.Timed && !p.cachesBehind && result != Gone && view.AsUnknown(err) == nil {
