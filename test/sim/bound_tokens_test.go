@@ -241,3 +241,22 @@ func TestATokenIsNotRevokedBeforeItsSecretIsSeenToGo(t *testing.T) {
 		s.workspace.awaitGone(boundSecret)
 	})
 }
+
+// The write has been decided, so the copy comes though its original is no longer planned.
+func TestTokenStaysForACopyThatIsOnItsWay(t *testing.T) {
+	runScript(t, func(s script) {
+		late := inSpare(history.Deployments, "late")
+		s.startTokenUser()
+		s.pause()
+		stall := s.inject(history.Cluster, network.Late, func(r apiserver.Request) bool { return r.IsWrite() && r.Name == late.Name })
+		s.Apply(late, world.Deployment(late.Name, 1, late.Name))
+		s.Advance(time.Second)
+		expectNoDeletion := s.watchWrites(func(e audit.Event) bool { return e.Resource == history.Secrets && e.Verb == "delete" })
+		s.Delete(late)
+		s.Delete(tokenUser)
+		s.cluster.awaitGone(tokenUser)
+		s.Advance(5 * time.Second)
+		expectNoDeletion()
+		stall.end()
+	})
+}

@@ -18,7 +18,8 @@ import (
 	"github.com/wsync-dev/wsync/syncer/internal/engine/view"
 )
 
-// unusedGrace keeps a new token while the copy that asked for it is being made.
+// unusedGrace keeps a token while a copy that has asked for it may be on its way, to the cluster or to the cache.
+// It counts from when the token was made, or from when such a copy was last planned.
 const unusedGrace = 10 * time.Second
 
 // tokenPass is one pass over a token.
@@ -51,6 +52,7 @@ func (r *Reconciler) reconcile(ctx context.Context, p *reconcile.Pass, key Key) 
 	if result == reconcile.Gone {
 		r.boundAt.Set(key, time.Time{})
 		r.unseen.Set(key, "")
+		r.droppedAt.Set(key.mount(), time.Time{})
 	}
 	return result, err
 }
@@ -170,7 +172,7 @@ func (t *tokenPass) remove(ctx context.Context) (reconcile.Result, error) {
 		}
 		return reconcile.Done, t.revoke(ctx)
 	}
-	if left := unusedGrace - time.Since(t.secret.GetCreationTimestamp().Time); left > 0 {
+	if left := unusedGrace - min(time.Since(t.secret.GetCreationTimestamp().Time), time.Since(t.droppedAt.Get(t.key.mount()))); left > 0 {
 		p.After(left)
 		return reconcile.Done, nil
 	}

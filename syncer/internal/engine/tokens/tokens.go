@@ -50,6 +50,8 @@ type Reconciler struct {
 
 	// copies has the uses by copies, and awaiting those by writes that may have yet to succeed.
 	copies, awaiting view.Index[use, user]
+	// droppedAt has when an original last stopped awaiting a token, by Key.mount, with no copy that names it. One may still be on its way.
+	droppedAt reconcile.Memory[use, time.Time]
 	// plannedIn has the mapped namespaces of whose originals awaiting has heard.
 	plannedIn reconcile.Memory[string, bool]
 

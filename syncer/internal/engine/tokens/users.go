@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -94,7 +95,7 @@ func (r *Reconciler) IndexOriginal(res *view.Resource, change view.Change) {
 	}
 	if change.New == nil {
 		namespace := change.Old.GetNamespace()
-		for _, u := range r.awaiting.Set(user{res.Name, r.env.Mapper.Namespace(namespace), change.Old.GetName()}) {
+		for _, u := range r.setAwaiting(user{res.Name, r.env.Mapper.Namespace(namespace), change.Old.GetName()}, nil) {
 			r.Add(Key{namespace, u.clusterNamespace, u.token})
 		}
 	}
@@ -160,7 +161,7 @@ func (t *tokenPass) awaited(u use) bool {
 		if err != nil || slices.Contains(uses, u) {
 			return true
 		}
-		t.awaiting.Set(who, uses...)
+		t.setAwaiting(who, uses)
 	}
 }
 
@@ -233,7 +234,18 @@ func (r *Reconciler) noteAwaiting(who user, uses []use) {
 	if slices.Equal(r.copies.Topics(who), uses) {
 		uses = nil
 	}
-	r.awaiting.Set(who, uses...)
+	r.setAwaiting(who, uses)
+}
+
+// setAwaiting returns the uses that were awaited before.
+func (r *Reconciler) setAwaiting(who user, uses []use) []use {
+	for _, u := range r.awaiting.Topics(who) {
+		if !slices.Contains(uses, u) && !slices.Contains(r.copies.Topics(who), u) {
+			u.projected = false
+			r.droppedAt.Set(u, time.Now())
+		}
+	}
+	return r.awaiting.Set(who, uses...)
 }
 
 // mayHavePods takes nil for a resource that discovery has yet to look for.
