@@ -256,7 +256,10 @@ func TestTokenStaysForACopyThatIsOnItsWay(t *testing.T) {
 		s.Delete(tokenUser)
 		s.cluster.awaitGone(tokenUser)
 		s.Advance(5 * time.Second)
+		s.cluster.absent(late)
 		expectNoDeletion()
 		stall.end()
+		s.cluster.awaitGone(podsToken)
+		s.workspace.awaitGone(boundSecret)
 	})
 }

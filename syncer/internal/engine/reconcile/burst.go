@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
@@ -85,7 +86,7 @@ func (b *Burst) add(key report.Key) bool {
 	}
 	if b.isDeferred == nil {
 		b.isDeferred = map[report.Key]bool{}
-		time.AfterFunc(left, b.resumeIfOver)
+		b.resumeAfter(left, key)
 	}
 	if !b.isDeferred[key] {
 		b.isDeferred[key], b.deferred = true, append(b.deferred, key)
@@ -100,18 +101,21 @@ func (b *Burst) IsDeferred(key report.Key) bool {
 	return b.isDeferred[key]
 }
 
-func (b *Burst) resumeIfOver() {
-	b.scheduler.Yield("timer", "burst")
-	for _, key := range b.takeIfOver() {
-		b.resume(key)
-	}
+// resumeAfter names its timer by the first key that is deferred, so the simulator can order bursts that end together.
+func (b *Burst) resumeAfter(delay time.Duration, first report.Key) {
+	time.AfterFunc(delay, func() {
+		b.scheduler.Yield("timer", fmt.Sprint("burst of ", first))
+		for _, key := range b.takeIfOver() {
+			b.resume(key)
+		}
+	})
 }
 
 func (b *Burst) takeIfOver() (keys []report.Key) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if left := b.left(); left > 0 {
-		time.AfterFunc(left, b.resumeIfOver)
+		b.resumeAfter(left, b.deferred[0])
 		return nil
 	}
 	if time.Until(b.caughtUpAt) <= burstThreshold {

@@ -19,7 +19,7 @@ import (
 )
 
 // unusedGrace keeps a token while a copy that has asked for it may be on its way, to the cluster or to the cache.
-// It counts from when the token was made, or from when such a copy was last planned.
+// It counts from the Secret's creation or from droppedAt, whichever is later. A copy that comes later still waits for a new Secret.
 const unusedGrace = 10 * time.Second
 
 // tokenPass is one pass over a token.
@@ -172,7 +172,8 @@ func (t *tokenPass) remove(ctx context.Context) (reconcile.Result, error) {
 		}
 		return reconcile.Done, t.revoke(ctx)
 	}
-	if left := unusedGrace - min(time.Since(t.secret.GetCreationTimestamp().Time), time.Since(t.droppedAt.Get(t.key.mount()))); left > 0 {
+	unusedFor := min(time.Since(t.secret.GetCreationTimestamp().Time), time.Since(t.droppedAt.Get(t.key.mount())))
+	if left := unusedGrace - unusedFor; left > 0 {
 		p.After(left)
 		return reconcile.Done, nil
 	}

@@ -5,6 +5,7 @@ package tokens
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,8 +51,10 @@ type Reconciler struct {
 
 	// copies has the uses by copies, and awaiting those by writes that may have yet to succeed.
 	copies, awaiting view.Index[use, user]
-	// droppedAt has when an original last stopped awaiting a token, by Key.mount, with no copy that names it. One may still be on its way.
+	// droppedAt has when an original last stopped awaiting a token that its copy does not name. Such a copy may still be on its way.
 	droppedAt reconcile.Memory[use, time.Time]
+	// awaitingMu makes one step of a change to awaiting and its note in droppedAt.
+	awaitingMu sync.Mutex
 	// plannedIn has the mapped namespaces of whose originals awaiting has heard.
 	plannedIn reconcile.Memory[string, bool]
 

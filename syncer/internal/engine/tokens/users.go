@@ -237,11 +237,13 @@ func (r *Reconciler) noteAwaiting(who user, uses []use) {
 	r.setAwaiting(who, uses)
 }
 
-// setAwaiting returns the uses that were awaited before.
+// setAwaiting notes in droppedAt what a user no longer awaits, and returns all that it awaited before.
 func (r *Reconciler) setAwaiting(who user, uses []use) []use {
+	r.awaitingMu.Lock()
+	defer r.awaitingMu.Unlock()
 	for _, u := range r.awaiting.Topics(who) {
 		if !slices.Contains(uses, u) && !slices.Contains(r.copies.Topics(who), u) {
-			u.projected = false
+			u.projected = false // both ways share one Secret
 			r.droppedAt.Set(u, time.Now())
 		}
 	}
